@@ -5,13 +5,15 @@
 # ///
 """Make the benchmark models: NAME.onnx or NAME.tflite, and NAME.npz with its inputs.
 
-    zoo.py [NAME...]        all of them by default; a model already made is kept
+    zoo.py [NAME...]        the zoo and the others by default; a model already made is kept
+    zoo.py timm-NAME        any of timm's architectures, seeded
 
 They go to $ZOO, or ~/.cache/model-zoo. Weights come from Hugging Face, except where a
 model is marked "seeded": that one has the published architecture and seeded weights.
 The TFLite model comes from the corpus: $OFFRAMP_CORPUS, or ../shared/corpus beside the checkout.
 """
 
+import importlib
 import os
 import shutil
 import sys
@@ -88,20 +90,32 @@ def first_output(module: Any, *keywords: str) -> Any:
     return Wrapped()
 
 
-def timm_model(name: str, seeded: bool = False) -> Callable[[Path], Inputs]:
+def seeded(create: Callable[[], Any], side: int, path: Path) -> Inputs:
+    import torch
+
+    torch.manual_seed(0)
+    model = create()
+    if any(isinstance(layer, torch.nn.modules.batchnorm._BatchNorm) for layer in model.modules()):
+        small = side if getattr(model, "default_cfg", {}).get("fixed_input_size") else 96
+        with torch.no_grad():  # settle the statistics, so that activations keep a normal size
+            for _ in range(40):
+                model.train()(torch.randn(4, 3, small, small))
+    return export(model, {"image": normal(1, 3, side, side)}, path)
+
+
+def timm_model(name: str, pretrained: bool = False, side: int = 224) -> Callable[[Path], Inputs]:
     def make(path: Path) -> Inputs:
         import timm
-        import torch
 
-        torch.manual_seed(0)
-        model = timm.create_model(name, pretrained=not seeded)
-        if seeded:  # settle the batch-norm statistics, so that activations keep a normal size
-            with torch.no_grad():
-                for _ in range(40):
-                    model.train()(torch.randn(4, 3, 96, 96))
-        return export(model, {"image": normal(1, 3, 224, 224)}, path)
+        if pretrained:
+            return export(timm.create_model(name, pretrained=True), {"image": normal(1, 3, side, side)}, path)
+        return seeded(lambda: timm.create_model(name), side, path)
 
     return make
+
+
+def own_model(name: str, side: int) -> Callable[[Path], Inputs]:
+    return lambda path: seeded(getattr(importlib.import_module("networks"), name), side, path)
 
 
 def hub_file(repo: str, file: str, inputs: Inputs) -> Callable[[Path], Inputs]:
@@ -126,6 +140,14 @@ def whisper_encoder(path: Path) -> Inputs:
 
     encoder = AutoModel.from_pretrained("openai/whisper-tiny").encoder
     return export(first_output(encoder, "input_features"), {"mel": normal(1, 80, 3000) * 0.3}, path)
+
+
+def t5_encoder(path: Path) -> Inputs:
+    from transformers import T5EncoderModel
+
+    inputs = {name: value for name, value in sentence(128, padding=9).items() if name != "token_type_ids"}
+    model = T5EncoderModel.from_pretrained("google-t5/t5-small", attn_implementation="eager")  # the other fails to export
+    return export(first_output(model, *inputs), inputs, path)
 
 
 def static_int8(source: str) -> Callable[[Path], Inputs]:
@@ -170,10 +192,10 @@ PIPER_INPUTS: Inputs = {
 }
 
 MODELS: dict[str, Callable[[Path], Inputs]] = {
-    "resnet18.onnx": timm_model("resnet18.a1_in1k"),
-    "resnet50.onnx": timm_model("resnet50.a1_in1k"),
-    "mobilenetv2.onnx": timm_model("mobilenetv2_100", seeded=True),
-    "efficientnet-b0.onnx": timm_model("efficientnet_b0", seeded=True),
+    "resnet18.onnx": timm_model("resnet18.a1_in1k", pretrained=True),
+    "resnet50.onnx": timm_model("resnet50.a1_in1k", pretrained=True),
+    "mobilenetv2.onnx": timm_model("mobilenetv2_100"),
+    "efficientnet-b0.onnx": timm_model("efficientnet_b0"),
     "dinov2-small.onnx": dinov2,
     "whisper-tiny-encoder.onnx": whisper_encoder,
     "minilm.onnx": hub_file("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", sentence(128, padding=9)),
@@ -182,6 +204,15 @@ MODELS: dict[str, Callable[[Path], Inputs]] = {
     "mobilenetv2-int8.onnx": static_int8("mobilenetv2.onnx"),
     "minilm-int8.onnx": hub_file("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx", sentence(128, padding=9)),
     "mobilenetv2-tflite-int8.tflite": corpus_mobilenet,
+}
+
+# Architectures that the zoo lacks. All but T5 are seeded.
+OTHERS: dict[str, Callable[[Path], Inputs]] = {
+    "detector.onnx": own_model("Detector", 640),
+    "unet.onnx": own_model("UNet", 256),
+    "inception-v3.onnx": timm_model("inception_v3", side=299),
+    "swin-tiny.onnx": timm_model("swin_tiny_patch4_window7_224"),
+    "t5-small-encoder.onnx": t5_encoder,
 }
 
 
@@ -194,7 +225,9 @@ def build(file: str, models: dict[str, Callable[[Path], Inputs]] = MODELS) -> Pa
     return path
 
 
-def main(models: dict[str, Callable[[Path], Inputs]] = MODELS) -> None:
+def main() -> None:
+    sampled = {f"{name}.onnx": timm_model(name[5:]) for name in sys.argv[1:] if name.startswith("timm-")}
+    models = MODELS | OTHERS | sampled
     by_name = {Path(file).stem: file for file in models}
     for name in sys.argv[1:] or by_name:
         if name not in by_name:

@@ -146,7 +146,9 @@ def t5_encoder(path: Path) -> Inputs:
     from transformers import T5EncoderModel
 
     inputs = {name: value for name, value in sentence(128, padding=9).items() if name != "token_type_ids"}
-    model = T5EncoderModel.from_pretrained("google-t5/t5-small", attn_implementation="eager")  # the other fails to export
+    model = T5EncoderModel.from_pretrained(
+        "google-t5/t5-small", attn_implementation="eager"
+    )  # the other fails to export
     return export(first_output(model, *inputs), inputs, path)
 
 

@@ -1,20 +1,22 @@
+#include "cpu/cores.h"
+
 #include <sched.h>
 
+#include <algorithm>
 #include <fstream>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "base/sizes.h"
-#include "cpu/thread_pool.h"
 
 namespace offramp::cpu {
 namespace {
 
-/// The kernel rates each core of an Arm processor, the fastest at 1024. Zero where it does not.
-int capacity(int core) {
+/// The number that a file about a core starts with, or zero.
+int core_property(unsigned core, const char* file) {
   int value = 0;
-  std::ifstream("/sys/devices/system/cpu/cpu" + std::to_string(core) + "/cpu_capacity") >> value;
+  std::ifstream("/sys/devices/system/cpu/cpu" + std::to_string(core) + "/" + file) >> value;
   return value;
 }
 
@@ -24,7 +26,8 @@ int usable_big_cores() {
     return static_cast<int>(std::thread::hardware_concurrency());
   std::vector<int> capacities;
   for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed)) capacities.push_back(capacity(core));
+    // The kernel rates each core of an Arm processor, the fastest at 1024.
+    if (CPU_ISSET(core, &allowed)) capacities.push_back(core_property(core, "cpu_capacity"));
   }
   // Every step waits for its slowest thread, so a core of less than half the speed costs more than it brings.
   const int fastest = *std::ranges::max_element(capacities);
@@ -45,6 +48,13 @@ int default_thread_count() {
   const int cores = std::max(usable_big_cores(), 1);
   const int quota = quota_cores();
   return quota > 0 ? std::min(cores, quota) : cores;
+}
+
+int64_t l2_cache_bytes() {
+  static const int64_t kibibytes = core_property(std::thread::hardware_concurrency() - 1, "cache/index2/size");
+  // More than this is a cache that a cluster of cores shares.
+  constexpr int64_t kMostKibibytes = 2048;
+  return 1024 * (kibibytes > 0 ? std::min(kibibytes, kMostKibibytes) : 512);
 }
 
 }  // namespace offramp::cpu

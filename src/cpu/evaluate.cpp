@@ -54,7 +54,7 @@ Slot to_slot(const Operand* operand, bool constant) {
   return {true, operand->dtype(), std::move(*shape), operand->constant, constant};
 }
 
-std::vector<Tensor> run_once(const Kernel& kernel, const Signature& signature, ThreadPool& pool) {
+std::vector<Tensor> run_once(const Kernel& kernel, const Signature& signature) {
   if (kernel.view_offset) {
     const auto whole = std::make_shared<Tensor>(signature.inputs[0].value);
     const Slot& output = signature.outputs[0];
@@ -74,17 +74,16 @@ std::vector<Tensor> run_once(const Kernel& kernel, const Signature& signature, T
   for (const Slot& slot : signature.outputs)
     targets.push_back(outputs.emplace_back(slot.dtype, slot.shape).mutable_data());
   const auto scratch = allocate(kernel.scratch_bytes);
-  kernel.run({sources.data(), targets.data(), scratch.get(), pool});
+  kernel.run({sources.data(), targets.data(), scratch.get(), ThreadPool::alone()});
   return outputs;
 }
 
 std::vector<Tensor> evaluate(const Op& op, Operands inputs, const std::vector<Operand>& outputs) {
   Memo memo;
-  ThreadPool pool(1);
   Signature signature{{}, {}, kernels::reproducible(kernels::chosen_table()), 1, memo};
   for (const Operand* input : inputs) signature.inputs.push_back(to_slot(input, true));
   for (const Operand& output : outputs) signature.outputs.push_back(to_slot(&output, false));
-  return run_once(prepare_op(op, {}, signature), signature, pool);
+  return run_once(prepare_op(op, {}, signature), signature);
 }
 
 }  // namespace offramp::cpu

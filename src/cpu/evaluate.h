@@ -10,7 +10,7 @@ namespace offramp::cpu {
 Slot to_slot(const Operand* operand, bool constant);
 
 /// Runs a prepared kernel once, outside any plan: every input of `signature` has its value.
-std::vector<Tensor> run_once(const Kernel& kernel, const Signature& signature, ThreadPool& pool);
+std::vector<Tensor> run_once(const Kernel& kernel, const Signature& signature);
 
 /// Computes an op on constants, on the calling thread. `outputs` are as `infer` gives them.
 std::vector<Tensor> evaluate(const Op& op, Operands inputs, const std::vector<Operand>& outputs);

@@ -13,7 +13,14 @@
 
 namespace offramp::cpu {
 
-/// An input or an output of a step, as a plan sees it. All tensors are dense.
+/// How a tensor lies where it is some of the channels of a wider one: in runs of `width` elements, which start `pitch`
+/// apart. A run is its last axis, or its last two. Both are zero for a dense tensor.
+struct Spacing {
+  int64_t width = 0;
+  int64_t pitch = 0;
+};
+
+/// An input or an output of a step, as a plan sees it.
 struct Slot {
   bool present = false;
   DType dtype = DType::float32;
@@ -24,9 +31,16 @@ struct Slot {
   bool constant = false;
   /// In place of `value`, for a product's constant weights that have yet to be dequantised.
   std::function<Tensor()> compute;
+  /// Dense, unless the step is one of those in cpu/channel_views.h.
+  Spacing spacing;
 
   int64_t rank() const { return static_cast<int64_t>(shape.size()); }
   int64_t size() const { return element_count(shape); }
+  bool is_dense() const { return spacing.pitch == spacing.width; }
+  /// In elements, for every axis.
+  Ints strides() const;
+  /// From one run of the last axis to the next.
+  int64_t pitch() const { return is_dense() ? shape.back() : spacing.pitch; }
 };
 
 /// What a kernel is prepared for. The shapes have passed inference, and some output has elements; an input may not.
@@ -36,6 +50,10 @@ struct Signature {
   const kernels::Table& kernels;
   int threads;
   Memo& memo;
+  /// For work done while preparing, such as packing.
+  ThreadPool& pool = ThreadPool::alone();
+  /// Where this is a band of a step's lines, the whole step. Whatever changes the rounding is chosen for that.
+  const Signature* whole = nullptr;
 
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index].present; }
 };
@@ -48,6 +66,8 @@ struct Call {
   /// `Kernel::scratch_bytes` of unset memory, aligned to `kAlignment`.
   std::byte* scratch;
   ThreadPool& pool;
+  /// Set in a profile. A kernel that runs several steps adds to each a measure of the time that it took.
+  double* shares = nullptr;
 
   template <class T>
   const T* input(size_t index) const {
@@ -73,6 +93,8 @@ struct Kernel {
   std::vector<size_t> may_overwrite;
   /// The inputs that `run` reads only as bytes or not at all, so that a constant need not be copied to align it.
   std::vector<size_t> takes_unaligned;
+  /// A band of the output must start at a multiple of this along axis 1, to be computed as it is in the whole.
+  int64_t line_multiple = 1;
 };
 
 }  // namespace offramp::cpu

@@ -41,8 +41,13 @@ Kernel prepare_step(const LoweredStep& step, Signature signature) {
                            .compute = step.weights};
   }
   const kernels::Table& table = step.reproducible ? kernels::reproducible(signature.kernels) : signature.kernels;
-  const Signature chosen{std::move(signature.inputs), std::move(signature.outputs), table, signature.threads,
-                         signature.memo};
+  const Signature chosen{std::move(signature.inputs),
+                         std::move(signature.outputs),
+                         table,
+                         signature.threads,
+                         signature.memo,
+                         signature.pool,
+                         signature.whole};
   return step.integers ? prepare_integers(step.op, *step.integers, step.epilogue, chosen)
                        : prepare_op(step.op, step.epilogue, chosen);
 }

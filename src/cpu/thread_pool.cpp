@@ -171,6 +171,11 @@ ThreadPool::~ThreadPool() {
   if (Crew* crew = crew_.load(); crew->is_ours()) delete crew;
 }
 
+ThreadPool& ThreadPool::alone() {
+  static auto* const pool = new ThreadPool(1);  // a static Session may outlive it
+  return *pool;
+}
+
 ThreadPool::Crew& ThreadPool::crew() {
   Crew* current = crew_.load(std::memory_order_acquire);
   if (current->is_ours()) return *current;

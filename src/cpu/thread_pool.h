@@ -6,9 +6,6 @@
 
 namespace offramp::cpu {
 
-/// The cores that this process may use, less a phone's little ones.
-int default_thread_count();
-
 /// Runs numbered tasks on the calling thread and on `size() - 1` others.
 ///
 /// Each thread starts on its own contiguous share of the tasks, so that data tends to stay in one core's cache from
@@ -20,6 +17,9 @@ class ThreadPool {
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
+
+  /// A pool of one, which any number of threads may use at once.
+  static ThreadPool& alone();
 
   int size() const { return size_; }
 

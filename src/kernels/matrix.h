@@ -34,6 +34,14 @@ struct PanelProduct {
   /// Memory that will be read next, to be fetched meanwhile, a little at a time.
   const float* upcoming;
   int64_t upcoming_floats;
+
+  /// Where the addend is not laid out as `c` is, its own rows.
+  const int64_t* addend_rows = nullptr;
+  /// From one float of a run to the next.
+  int64_t a_step = 1;
+  /// A narrow panel fills its vectors with this many steps of the depth for each column, which `b` then has as
+  /// [taps * depth / fold][column][fold], in whole vectors. It divides `depth`, and comes from `MatrixKernels::fold`.
+  int64_t fold = 1;
 };
 
 /// One row of the output of a depthwise convolution, channels-last.
@@ -122,6 +130,8 @@ struct MatrixKernels {
   int64_t tile_rows;
 
   void (*multiply)(const PanelProduct& product);
+  /// The best fold for a product of these sizes. Null in a `reproducible` table.
+  int64_t (*fold)(int64_t columns, int64_t taps, int64_t depth);
   void (*depthwise)(const DepthwiseRow& row);
   /// Null in a `reproducible` table.
   WinogradKernels winograd2;

@@ -24,10 +24,11 @@ void multiply_fused(const PanelProduct& p) {
       for (int64_t tap = 0; tap < p.taps; ++tap) {
         const int64_t start = p.a_rows[row] + p.tap_offsets[tap];
         for (int64_t k = 0; k < p.depth; ++k) {
-          sum = std::fma(p.a[start + k], p.b[(tap * p.depth + k) * p.columns + column], sum);
+          sum = std::fma(p.a[start + k * p.a_step], p.b[(tap * p.depth + k) * p.columns + column], sum);
         }
       }
-      p.c[p.c_rows[row] + column] = finish_sum(sum, p.addend, p.c_rows[row] + column, p.activation);
+      const int64_t addend_row = (p.addend_rows ? p.addend_rows : p.c_rows)[row];
+      p.c[p.c_rows[row] + column] = finish_sum(sum, p.addend, addend_row + column, p.activation);
     }
   }
 }
@@ -57,6 +58,7 @@ struct Mixture {
       matrix.depthwise = depthwise_fused;
     }
     matrix.exponentiate = scalar.matrix.exponentiate;
+    matrix.fold = nullptr;
     matrix.winograd2 = matrix.winograd4 = {};
     vector.activate = own.vector.activate;
     vector.pool = own.vector.pool;

@@ -2,14 +2,14 @@
 
 namespace offramp {
 
-Executable::Executable(Program program, const kernels::Table& kernels, int threads, const Links& links)
+Executable::Executable(Program program, const kernels::Table& kernels, cpu::ThreadPool& pool, const Links& links)
     : program(std::move(program)),
       steps(cpu::lower(this->program, kernels)),
       bodies(steps.size()),
       regions(links.regions),
       uses(this->program.tensors().size()),
       kernels(kernels),
-      threads(threads) {
+      pool(pool) {
   if (links.weights) links.weights->share(steps, this->program);
   for (size_t i = 0; i < steps.size(); ++i) {
     if (links.streams && std::holds_alternative<ops::Random>(steps[i].op)) {
@@ -18,7 +18,7 @@ Executable::Executable(Program program, const kernels::Table& kernels, int threa
     for (size_t body = 0; body < steps[i].bodies.size(); ++body) {
       Links inner = links;
       inner.prefix += body_prefix(steps[i], body);
-      bodies[i].push_back(std::make_unique<Executable>(*steps[i].bodies[body], kernels, threads, inner));
+      bodies[i].push_back(std::make_unique<Executable>(*steps[i].bodies[body], kernels, pool, inner));
     }
     for (const TensorId input : steps[i].inputs) {
       if (input != kAbsent) ++uses[input];

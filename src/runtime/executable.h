@@ -23,7 +23,7 @@ struct Links {
 
 /// A Program as the CPU runs it. Only its plans change while a Session lives.
 struct Executable {
-  Executable(Program program, const kernels::Table& kernels, int threads, const Links& links = {});
+  Executable(Program program, const kernels::Table& kernels, cpu::ThreadPool& pool, const Links& links = {});
 
   Program program;
   std::vector<cpu::LoweredStep> steps;
@@ -33,7 +33,7 @@ struct Executable {
   /// How often the steps and the outputs refer to each tensor.
   std::vector<int> uses;
   const kernels::Table& kernels;
-  int threads;
+  cpu::ThreadPool& pool;
   mutable PlanCache plans;
 };
 

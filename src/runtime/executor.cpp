@@ -5,7 +5,7 @@
 namespace offramp {
 
 Executor::Executor(Program program, const kernels::Table& kernels, cpu::ThreadPool& pool, const Links& links)
-    : executable_(std::move(program), kernels, pool.size(), links), pool_(pool) {
+    : executable_(std::move(program), kernels, pool, links), pool_(pool) {
   std::list<Ints> shapes;
   std::vector<View> inputs;
   for (const TensorId input : executable_.program.inputs()) {

@@ -1,6 +1,7 @@
 #include "runtime/machine.h"
 
 #include "base/error.h"
+#include "cpu/cores.h"
 
 namespace offramp {
 namespace {

@@ -117,7 +117,7 @@ Explanation Placements::explain() const {
   if (on_cpu_) return explain_steps(on_cpu_->executor.executable(), on_cpu_->placement);
   const std::lock_guard lock(mutex_);
   if (!kept_.empty()) return explain_steps(kept_.front()->executor.executable(), kept_.front()->placement);
-  return explain_steps(Executable(program_, machine_.kernels, machine_.pool.size()),
+  return explain_steps(Executable(program_, machine_.kernels, machine_.pool),
                        {.other_reason = "the model has dynamic shapes, so it is placed when it is run"});
 }
 

@@ -84,7 +84,7 @@ class Planner {
 
   PlannedStep plan_step(const cpu::LoweredStep& step) {
     std::vector<const Operand*> operands;
-    cpu::Signature signature{{}, {}, executable_.kernels, executable_.threads, *step.memo};
+    cpu::Signature signature{{}, {}, executable_.kernels, executable_.pool.size(), *step.memo, executable_.pool};
     for (const TensorId input : step.inputs) {
       operands.push_back(input == kAbsent ? nullptr : &tensor(input));
       const bool constant = input != kAbsent && executable_.program.tensors()[input].constant;
@@ -107,8 +107,7 @@ class Planner {
       planned.kernel.scratch_bytes = planned.region->scratch_bytes();
       place(step, signature, planned);
     } else if (planned.kernel = cpu::prepare_step(step, signature); can_settle(step, signature)) {
-      cpu::ThreadPool alone(1);
-      settle(step, cpu::run_once(planned.kernel, signature, alone), planned);
+      settle(step, cpu::run_once(planned.kernel, signature), planned);
     } else {
       place(step, signature, planned);
     }

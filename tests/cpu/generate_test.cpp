@@ -15,8 +15,7 @@ using Doubles = std::vector<double>;
 Doubles draw(const ops::Random& op, cpu::Memo& memo) {
   const cpu::Slot shape{true, DType::int64, {1}, int_list({8})};
   const cpu::Signature signature{{shape}, {{true, DType::float32, {8}}}, kernels::chosen_table(), 1, memo};
-  cpu::ThreadPool pool(1);
-  return to_doubles(cpu::run_once(cpu::prepare(op, signature), signature, pool)[0]);
+  return to_doubles(cpu::run_once(cpu::prepare(op, signature), signature)[0]);
 }
 
 /// Kolmogorov and Smirnov's statistic, scaled so that a true sample is above 2 less than once in a thousand.

@@ -10,6 +10,8 @@
 
 #include <gtest/gtest.h>
 
+#include "cpu/cores.h"
+
 namespace offramp::cpu {
 namespace {
 

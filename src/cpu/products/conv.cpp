@@ -38,26 +38,23 @@ Kernel conv_by_gemm(const ops::Conv& op, const Epilogue& epilogue, const Signatu
   const int64_t taps = element_count(filters, 2, filters.size());
 
   Kernel kernel{"gemm float32 " + channels_last_name(signature.outputs[0].rank())};
-  const PaddedInput input(signature.inputs[0].shape, conv_margins(op, signature), kernel);
+  const PaddedInput input(signature.inputs[0], conv_margins(op, signature), kernel);
+  const int64_t fold = choose_fold(signature.kernels, columns, taps, channels);
   const PackedWeights weights =
       pack_matrices(signature, kernel, "panels",
                     {multiples(op.groups, columns * channels * taps), all_sums(iota(taps), multiples(channels, taps)),
-                     columns, channels * taps});
+                     columns, channels * taps, fold});
 
   const Ints from = input.strides();
-  const Ints to = dense_strides(output);
-  Gemm::Shape shape{{{output[0], from[0], to[0]}}, columns, {0}, channels};
+  const Ints to = signature.outputs[0].strides();
+  const Ints residual = residual_strides(epilogue, signature);
+  Gemm::Shape shape{{{output[0], from[0], to[0], residual[0]}}, columns, {0}, channels, fold};
   for (size_t i = 0; i < axes; ++i) {
-    shape.rows.push_back({output[i + 1], from[i + 1] * op.window.stride(i), to[i + 1]});
-    const int64_t step = from[i + 1] * op.window.dilation(i);
-    if (i + 1 == axes && step == channels) {
-      shape.depth *= filters[i + 2];  // these taps lie side by side
-    } else {
-      shape.tap_offsets = all_sums(shape.tap_offsets, multiples(filters[i + 2], step));
-    }
+    shape.rows.push_back({output[i + 1], from[i + 1] * op.window.stride(i), to[i + 1], residual[i + 1]});
+    shape.tap_offsets = all_sums(shape.tap_offsets, multiples(filters[i + 2], from[i + 1] * op.window.dilation(i)));
   }
   std::vector<Gemm::Start> groups(op.groups);
-  for (int64_t g = 0; g < op.groups; ++g) groups[g] = {g * channels, g, g * columns, g * columns};
+  for (int64_t g = 0; g < op.groups; ++g) groups[g] = {g * channels, g, g * columns, g * columns, g * columns};
 
   const Gemm gemm(std::move(shape), std::move(groups), signature.kernels, signature.threads);
   kernel.run = [gemm, input, weights, operands = StepOperands(epilogue, signature)](const Call& call) {

@@ -74,27 +74,34 @@ Kernel prepare(const ops::ConvTranspose& op, const Epilogue& epilogue, const Sig
     count *= static_cast<int64_t>(along[i].size());
   }
   Kernel kernel{"phased gemm float32 " + channels_last_name(signature.outputs[0].rank())};
-  const PaddedInput input(signature.inputs[0].shape, margins, kernel);
+  const PaddedInput input(signature.inputs[0], margins, kernel);
   const Ints from = input.strides();
-  const Ints to = dense_strides(output);
+  const Ints to = signature.outputs[0].strides();
+  const Ints residual = residual_strides(epilogue, signature);
   const Ints in_filters = dense_strides(filters);
 
   std::vector<Phase> phases;
   for (int64_t number = 0; number < count; ++number) {
-    Gemm::Shape shape{{{output[0], from[0], to[0]}}, columns, {0}, channels};
+    Gemm::Shape shape{{{output[0], from[0], to[0], residual[0]}}, columns, {0}, channels};
     Ints taps{0};
     int64_t start = 0;
+    int64_t residual_start = 0;
     for (size_t i = 0, rest = number; i < axes; rest /= along[i].size(), ++i) {
       const AxisPhase& phase = along[i][rest % along[i].size()];
-      shape.rows.push_back({phase.outputs, from[i + 1], to[i + 1] * op.window.stride(i)});
+      const int64_t stride = op.window.stride(i);
+      shape.rows.push_back({phase.outputs, from[i + 1], to[i + 1] * stride, residual[i + 1] * stride});
       shape.tap_offsets = all_sums(shape.tap_offsets, scaled(phase.shifts, margins[i].before, from[i + 1]));
       taps = all_sums(taps, scaled(phase.taps, 0, in_filters[i + 2]));
       start += phase.first_output * to[i + 1];
+      residual_start += phase.first_output * residual[i + 1];
     }
+    shape.fold = choose_fold(signature.kernels, columns, static_cast<int64_t>(taps.size()), channels);
     std::vector<Gemm::Start> groups(op.groups);
-    for (int64_t g = 0; g < op.groups; ++g) groups[g] = {g * channels, g, g * columns, start + g * columns};
+    for (int64_t g = 0; g < op.groups; ++g) {
+      groups[g] = {g * channels, g, g * columns, start + g * columns, residual_start + g * columns};
+    }
     Matrices matrices{multiples(op.groups, channels * in_filters[0]),
-                      all_sums(taps, multiples(channels, in_filters[0])), columns, in_filters[1]};
+                      all_sums(taps, multiples(channels, in_filters[0])), columns, in_filters[1], shape.fold};
     phases.push_back({Gemm(std::move(shape), std::move(groups), signature.kernels, signature.threads),
                       pack_matrices(signature, kernel, "taps " + to_string(taps), std::move(matrices))});
   }

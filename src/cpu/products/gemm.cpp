@@ -2,25 +2,54 @@
 
 #include <array>
 
+#include "cpu/cores.h"
+
 namespace offramp::cpu {
 namespace {
 
 constexpr int64_t kMostBlockRows = 288;
 constexpr int64_t kChunkDepth = 512;
-/// What a block's rows may take of the L2 cache, and the most weights that stay there from block to block.
-constexpr int64_t kCachedFloats = 80 * 1024;
 /// Below this many multiply-adds, handing work to another thread costs more than it saves.
 constexpr int64_t kLeastSharedWork = 200'000;
 
 /// Where part `index` of `parts` nearly equal ones starts.
 int64_t cut(int64_t total, int64_t parts, int64_t index) { return total * index / parts; }
 
+/// What a block's rows may take of the L2 cache, and the most weights that stay there from block to block.
+int64_t cached_floats() { return l2_cache_bytes() / 2 / static_cast<int64_t>(sizeof(float)); }
+
 }  // namespace
 
+struct Gemm::Rows {
+  std::array<int64_t, kMostBlockRows> a;
+  std::array<int64_t, kMostBlockRows> c;
+  std::array<int64_t, kMostBlockRows> residual;
+};
+
 Gemm::Gemm(Shape shape, std::vector<Start> batch, const kernels::Table& kernels, int threads)
-    : shape_(std::move(shape)), batch_(std::move(batch)), kernels_(kernels.matrix), panels_(shape_.columns, kernels) {
+    : shape_(std::move(shape)),
+      batch_(std::move(batch)),
+      kernels_(kernels.matrix),
+      panels_(shape_.columns, kernels, shape_.fold) {
+  // Where taps lie must not move a chunk's bounds.
+  if (total_depth() <= kChunkDepth) join_taps();
   cut_depth();
   cut_tasks(threads);
+}
+
+/// Takes taps that lie side by side as one, if they all come in such runs.
+void Gemm::join_taps() {
+  const Ints& taps = shape_.tap_offsets;
+  size_t run = 1;
+  while (run < taps.size() && taps[run] == taps[run - 1] + shape_.depth) ++run;
+  if (taps.size() % run != 0) return;
+  Ints joined;
+  for (size_t i = 0; i < taps.size(); ++i) {
+    if (i % run == 0) joined.push_back(taps[i]);
+    if (i % run != 0 && taps[i] != taps[i - 1] + shape_.depth) return;
+  }
+  shape_.tap_offsets = std::move(joined);
+  shape_.depth *= static_cast<int64_t>(run);
 }
 
 void Gemm::cut_depth() {
@@ -34,11 +63,9 @@ void Gemm::cut_depth() {
     }
   } else {
     const int64_t parts = ceil_div(shape_.depth, kChunkDepth);
+    const auto start = [&](int64_t part) { return cut(shape_.depth / shape_.fold, parts, part) * shape_.fold; };
     for (int64_t tap = 0; tap < taps; ++tap) {
-      for (int64_t i = 0; i < parts; ++i) {
-        const int64_t first = cut(shape_.depth, parts, i);
-        chunks_.push_back({tap, 1, first, cut(shape_.depth, parts, i + 1) - first});
-      }
+      for (int64_t i = 0; i < parts; ++i) chunks_.push_back({tap, 1, start(i), start(i + 1) - start(i)});
     }
   }
 }
@@ -54,57 +81,68 @@ void Gemm::cut_tasks(int threads) {
   // A few rows cost as much as a tile of them, for the weights must be read all the same.
   worth_sharing_ = static_cast<double>(std::max(rows, kernels_.tile_rows) * products) * weights >= kLeastSharedWork;
 
+  // A convolution's groups share their cache lines.
+  const bool interleaved = products > 1 && batch_[1].a > 0 && batch_[1].a < shape_.rows.back().a_stride;
+  if (interleaved && products * weights <= cached_floats() && rows >= threads * kernels_.tile_rows) {
+    together_ = products;
+  }
+
   // Threads that split the columns each read all of `a`, and those that split the rows all of `b`.
   const bool split_columns = weights > rows * row_floats && panels_.count() >= 2 * threads;
-  const int64_t shares = split_columns && products == 1 ? threads : 1;
+  const int64_t shares = split_columns && products == together_ ? threads : 1;
 
   // Weights that do not stay in the cache are read again for each block, so then blocks are as tall as they can be.
+  const bool weights_stay = weights / shares <= cached_floats();
   const int64_t least = 8 * kernels_.tile_rows;
-  const int64_t height =
-      weights / shares <= kCachedFloats ? least : std::clamp(kCachedFloats / row_floats, least, kMostBlockRows);
+  // A block of small products is taller too, to be worth the cost of a task.
+  const int64_t wanted = weights_stay ? kLeastSharedWork / (weights * together_) : cached_floats() / row_floats;
+  const int64_t height = std::clamp(wanted / least * least, least, kMostBlockRows);
   const int64_t tiles = ceil_div(rows, kernels_.tile_rows);
   int64_t blocks = ceil_div(tiles, height / kernels_.tile_rows);
-  if (!split_columns && products == 1 && panels_.count() < threads) blocks = std::min(round_up(blocks, threads), tiles);
+  if (!split_columns && products == together_) blocks = std::min(round_up(blocks, threads), tiles);
 
   const int64_t panels_per_task = ceil_div(kChunkDepth / 2, depth);
+  const bool dense_rows = products == 1 && total_depth() > 0 && shape_.rows.back().a_stride <= 2 * shape_.depth;
   for (int64_t share = 0; share < shares; ++share) {
     const int64_t begin = cut(panels_.count(), shares, share);
     const int64_t end = cut(panels_.count(), shares, share + 1);
     for (int64_t block = 0; block < blocks; ++block) {
       const int64_t first_row = cut(tiles, blocks, block) * kernels_.tile_rows;
       const int64_t end_row = std::min(cut(tiles, blocks, block + 1) * kernels_.tile_rows, rows);
+      const bool starts_a_thread = shares > 1 ? block == 0 : block % ceil_div(blocks, threads) == 0;
+      const bool fetches_rows = weights_stay && dense_rows && !starts_a_thread && block + 1 < blocks;
       for (int64_t panel = begin; panel < end; panel += panels_per_task) {
         const int64_t last = std::min(panel + panels_per_task, end);
-        tasks_.push_back({first_row, end_row - first_row, panel, last, last < end ? last : begin});
+        tasks_.push_back({first_row, end_row - first_row, panel, last, last < end ? last : begin, fetches_rows});
       }
     }
   }
 }
 
-void Gemm::locate_rows(const Task& task, int64_t* a_rows, int64_t* c_rows) const {
+void Gemm::locate_rows(const Task& task, Rows& rows) const {
   const RowAxis inner = shape_.rows.back();
   for (int64_t done = 0; done < task.rows;) {
-    int64_t a = 0;
-    int64_t c = 0;
+    Start first;
     int64_t index = task.first_row + done;
     const int64_t count = std::min(task.rows - done, inner.size - index % inner.size);
-    for (auto axis = shape_.rows.rbegin(); axis != shape_.rows.rend(); index /= axis->size, ++axis) {
-      a += index % axis->size * axis->a_stride;
-      c += index % axis->size * axis->c_stride;
+    for (auto axis = shape_.rows.rbegin(); index > 0; index /= axis->size, ++axis) {
+      first.a += index % axis->size * axis->a_stride;
+      first.c += index % axis->size * axis->c_stride;
+      first.residual += index % axis->size * axis->residual_stride;
     }
     for (int64_t i = 0; i < count; ++i, ++done) {
-      a_rows[done] = a + i * inner.a_stride;
-      c_rows[done] = c + i * inner.c_stride;
+      rows.a[done] = first.a + i * inner.a_stride;
+      rows.c[done] = first.c + i * inner.c_stride;
+      rows.residual[done] = first.residual + i * inner.residual_stride;
     }
   }
 }
 
-void Gemm::run_task(const Task& task, const Start& start, const Operands& operands) const {
-  std::array<int64_t, kMostBlockRows> a_rows;
-  std::array<int64_t, kMostBlockRows> c_rows;
-  locate_rows(task, a_rows.data(), c_rows.data());
+void Gemm::run_task(const Task& task, const Rows& rows, const Start& start, const Operands& operands) const {
   const float* matrix = operands.b + start.b * total_depth() * panels_.total_width();
-  kernels::PanelProduct product{.rows = task.rows, .a_rows = a_rows.data(), .c_rows = c_rows.data()};
+  const auto chunks = static_cast<int64_t>(chunks_.size());
+  kernels::PanelProduct product{
+      .rows = task.rows, .a_rows = rows.a.data(), .c_rows = rows.c.data(), .fold = shape_.fold};
   for (int64_t panel = task.first_panel; panel < task.end_panel; ++panel) {
     const int64_t column = panels_.first_column(panel);
     const int64_t width = panels_.width(panel);
@@ -113,31 +151,44 @@ void Gemm::run_task(const Task& task, const Start& start, const Operands& operan
     product.b = matrix + column * total_depth();
     product.c = operands.c + start.c + column;
     product.bias = operands.bias ? operands.bias + start.bias + column : nullptr;
-    product.addend = operands.residual ? operands.residual + start.c + column : nullptr;
-    for (const Chunk& chunk : chunks_) {
-      const bool last = &chunk == &chunks_.back();
+    product.addend = operands.residual ? operands.residual + start.residual + column : nullptr;
+    product.addend_rows = rows.residual.data();
+    for (int64_t i = 0; i < chunks; ++i) {
+      const Chunk& chunk = chunks_[i];
+      const bool last = i + 1 == chunks;
       const int64_t floats = chunk.taps * chunk.depth * width;
       product.a = operands.a + start.a + chunk.first_k;
       product.tap_offsets = shape_.tap_offsets.data() + chunk.first_tap;
       product.taps = chunk.taps;
       product.depth = chunk.depth;
       product.activation = last ? operands.activation : kernels::Activation{};
-      product.upcoming = last ? matrix + panels_.first_column(next_panel) * total_depth() : product.b + floats;
-      product.upcoming_floats = floats;
+      if (task.fetches_rows) {
+        product.upcoming_floats = task.rows * shape_.rows.back().a_stride / (panels_.count() * chunks);
+        product.upcoming = operands.a + rows.a[task.rows - 1] + shape_.tap_offsets.back() + shape_.depth +
+                           (panel * chunks + i) * product.upcoming_floats;
+      } else {
+        product.upcoming_floats = floats;
+        product.upcoming = last ? matrix + panels_.first_column(next_panel) * total_depth() : product.b + floats;
+      }
       kernels_.multiply(product);
       product.b += floats;
       product.bias = nullptr;
       product.addend = product.c;
+      product.addend_rows = nullptr;
     }
   }
 }
 
 void Gemm::run(const Operands& operands, ThreadPool& pool) const {
   const auto each = static_cast<int64_t>(tasks_.size());
-  const int64_t count = each * static_cast<int64_t>(batch_.size());
-  const auto task = [&](int64_t index, int) { run_task(tasks_[index % each], batch_[index / each], operands); };
-  if (worth_sharing_) return pool.run(count, task);
-  for (int64_t index = 0; index < count; ++index) task(index, 0);
+  const int64_t count = each * static_cast<int64_t>(batch_.size()) / together_;
+  const auto run_one = [&](int64_t index, int) {
+    const Task& task = tasks_[index % each];
+    Rows rows;
+    locate_rows(task, rows);
+    for (int64_t i = 0; i < together_; ++i) run_task(task, rows, batch_[index / each + i], operands);
+  };
+  (worth_sharing_ ? pool : ThreadPool::alone()).run(count, run_one);
 }
 
 }  // namespace offramp::cpu

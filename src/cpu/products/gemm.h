@@ -10,7 +10,8 @@ namespace offramp::cpu {
 /// `b` is packed and `a` is read in place, so a convolution is only a matter of where its rows and taps lie. A task
 /// takes a block of rows, small enough for its part of `a` to stay in the L2 cache, through some panels. A deep panel
 /// is taken a chunk at a time, so that each chunk stays there too while the block's tiles pass over it. Chunks are met
-/// in the order in which they lie, and each is fetched during the one before it.
+/// in the order in which they lie, and each is fetched during the one before it. Once all the weights are in the
+/// cache, the next block's rows are fetched instead.
 ///
 /// Only the chunks decide the order of a sum, and they do not depend on the number of threads.
 class Gemm {
@@ -20,6 +21,7 @@ class Gemm {
     int64_t size;
     int64_t a_stride;
     int64_t c_stride;
+    int64_t residual_stride = 0;
   };
 
   struct Shape {
@@ -28,6 +30,7 @@ class Gemm {
     /// As in `kernels::PanelProduct`.
     Ints tap_offsets;
     int64_t depth;
+    int64_t fold = 1;
   };
 
   /// Where one product of the batch starts in each operand. `b` counts whole matrices.
@@ -36,13 +39,14 @@ class Gemm {
     int64_t b = 0;
     int64_t bias = 0;
     int64_t c = 0;
+    int64_t residual = 0;
   };
 
   struct Operands {
     const float* a;
     const float* b;
     const float* bias;
-    /// Laid out as `c` is, and may be `c`.
+    /// May be `c`, if it is laid out as that is.
     const float* residual;
     float* c;
     kernels::Activation activation;
@@ -67,12 +71,17 @@ class Gemm {
     int64_t end_panel;
     /// That of the task which the same thread is likely to do next.
     int64_t next_panel;
+    bool fetches_rows;
   };
 
+  /// Where a task's rows lie in each operand.
+  struct Rows;
+
+  void join_taps();
   void cut_depth();
   void cut_tasks(int threads);
-  void locate_rows(const Task& task, int64_t* a_rows, int64_t* c_rows) const;
-  void run_task(const Task& task, const Start& start, const Operands& operands) const;
+  void locate_rows(const Task& task, Rows& rows) const;
+  void run_task(const Task& task, const Rows& rows, const Start& start, const Operands& operands) const;
   int64_t total_depth() const { return static_cast<int64_t>(shape_.tap_offsets.size()) * shape_.depth; }
 
   Shape shape_;
@@ -81,8 +90,15 @@ class Gemm {
   Panels panels_;
   std::vector<Chunk> chunks_;
   std::vector<Task> tasks_;
+  /// How many products of the batch a task takes its rows through.
+  int64_t together_ = 1;
   bool worth_sharing_ = false;
 };
+
+/// The strides of a step's residual, which are zeros if it has none.
+inline Ints residual_strides(const Epilogue& epilogue, const Signature& signature) {
+  return epilogue.residual ? signature.inputs[kResidualInput].strides() : Ints(signature.outputs[0].rank());
+}
 
 /// The operands of a step whose inputs are (a, b, bias?, residual?), with `a` and `b` as the step has prepared them.
 class StepOperands {

@@ -11,6 +11,10 @@ struct Sizes {
   /// Of `b`, in elements.
   int64_t depth_stride;
   int64_t column_stride;
+  /// From row to row of the other three.
+  int64_t a_pitch;
+  int64_t c_pitch;
+  int64_t residual_pitch;
 };
 
 /// For each matrix of `output`, the number of the matrix of `input` that is broadcast to it.
@@ -33,7 +37,10 @@ std::vector<Gemm::Start> batch_of(const Signature& signature, const Sizes& sizes
   const Ints b = matrix_numbers(signature.inputs[1].shape, signature.outputs[0].shape);
   std::vector<Gemm::Start> batch(a.size());
   for (int64_t i = 0; i < batch.size(); ++i) {
-    batch[i] = {.a = a[i] * sizes.rows * sizes.depth, .b = b[i], .c = i * sizes.rows * sizes.columns};
+    batch[i] = {.a = a[i] * sizes.rows * sizes.a_pitch,
+                .b = b[i],
+                .c = i * sizes.rows * sizes.c_pitch,
+                .residual = i * sizes.rows * sizes.residual_pitch};
   }
   return batch;
 }
@@ -69,7 +76,14 @@ Kernel prepare(const ops::MatMul& op, const Epilogue& epilogue, const Signature&
   const Slot& b = signature.inputs[1];
   const int64_t depth = a.shape.back();
   const int64_t columns = signature.outputs[0].shape.back();
-  Sizes sizes{a.shape[a.rank() - 2], depth, columns, op.transpose_b ? 1 : columns, op.transpose_b ? depth : 1};
+  Sizes sizes{a.shape[a.rank() - 2],
+              depth,
+              columns,
+              op.transpose_b ? 1 : columns,
+              op.transpose_b ? depth : 1,
+              a.pitch(),
+              signature.outputs[0].pitch(),
+              epilogue.residual ? signature.inputs[kResidualInput].pitch() : 0};
   if (a.dtype == DType::float64) return plain_product<double>(signature, sizes);
   if (a.dtype == DType::int32) return plain_product<int32_t>(signature, sizes);
   if (a.dtype == DType::int64) return plain_product<int64_t>(signature, sizes);
@@ -78,10 +92,11 @@ Kernel prepare(const ops::MatMul& op, const Epilogue& epilogue, const Signature&
   // With one `b`, all of `a` is one tall matrix.
   if (matrices == 1) sizes.rows = signature.outputs[0].size() / columns;
   Kernel kernel{"gemm float32"};
+  const int64_t fold = choose_fold(signature.kernels, columns, 1, depth);
   const PackedWeights weights = pack_matrices(
       signature, kernel, "panels",
-      {multiples(matrices, depth * columns), multiples(depth, sizes.depth_stride), columns, sizes.column_stride});
-  const Gemm gemm({{{sizes.rows, depth, columns}}, columns, {0}, depth},
+      {multiples(matrices, depth * columns), multiples(depth, sizes.depth_stride), columns, sizes.column_stride, fold});
+  const Gemm gemm({{{sizes.rows, sizes.a_pitch, sizes.c_pitch, sizes.residual_pitch}}, columns, {0}, depth, fold},
                   matrices == 1 ? std::vector<Gemm::Start>(1) : batch_of(signature, sizes), signature.kernels,
                   signature.threads);
   kernel.run = [gemm, weights, operands = StepOperands(epilogue, signature)](const Call& call) {

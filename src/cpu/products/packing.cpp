@@ -16,19 +16,22 @@ void Panels::pack(int64_t panel, const void* source, std::span<const int64_t> ro
     return static_cast<const char*>(source) + (rows[k] + first) * sizeof(float);
   };
   if (count < stride) std::fill_n(packed, depth * stride, 0.0F);
-  if (column_stride == 1) {
+  if (fold_ > 1) {
+    for (int64_t k = 0; k < depth; ++k) {
+      float* to = packed + k / fold_ * fold_ * stride + k % fold_;
+      for (int64_t n = 0; n < count; ++n) to[n * fold_] = load_unaligned<float>(start_of(k), n * column_stride);
+    }
+  } else if (column_stride == 1) {
     for (int64_t k = 0; k < depth; ++k) std::memcpy(packed + k * stride, start_of(k), count * sizeof(float));
-  } else if (depth > 0 &&
-             std::ranges::adjacent_find(rows, [](int64_t a, int64_t b) { return b != a + 1; }) == rows.end()) {
-    kernels_.vector.transpose(start_of(0), column_stride, packed, stride, depth, count);
   } else {
-    // A few rows at a time, so that the lines being written stay in the L1 cache.
-    constexpr int64_t kBlock = 16;
-    for (int64_t begin = 0; begin < depth; begin += kBlock) {
-      for (int64_t n = 0; n < count; ++n) {
-        for (int64_t k = begin; k < std::min(begin + kBlock, depth); ++k) {
-          packed[k * stride + n] = load_unaligned<float>(start_of(k), n * column_stride);
-        }
+    // Rows that lie side by side are one transposition. They are evenly spaced in the panel: a convolution's taps
+    // are as many rows apart as it has channels.
+    const int64_t spacing = depth > 0 ? std::ranges::find(rows, rows[0] + 1) - rows.begin() : 1;
+    for (int64_t first = 0; first < spacing; ++first) {
+      for (int64_t k = first, end = 0; k < depth; k = end) {
+        for (end = k + spacing; end < depth && rows[end] == rows[end - spacing] + 1;) end += spacing;
+        kernels_.vector.transpose(start_of(k), column_stride, packed + k * stride, spacing * stride,
+                                  (end - k) / spacing, count);
       }
     }
   }
@@ -61,7 +64,8 @@ PackedWeights::PackedWeights(const Signature& signature, Kernel& kernel, const s
   constant_ = signature.memo.get<std::byte>(key, [&] {
     std::shared_ptr<std::byte> packed = allocate(floats * sizeof(float));
     const Tensor value = weights.compute ? weights.compute() : weights.value;
-    for (int64_t part = 0; part < parts; ++part) pack(value.data(), part, reinterpret_cast<float*>(packed.get()));
+    signature.pool.run(parts,
+                       [&](int64_t part, int) { pack(value.data(), part, reinterpret_cast<float*>(packed.get())); });
     release_mapped_pages(value.data(), value.byte_size());
     return packed;
   });
@@ -75,7 +79,7 @@ const float* PackedWeights::get(const Call& call) const {
 }
 
 PackedWeights pack_matrices(const Signature& signature, Kernel& kernel, const std::string& key, Matrices matrices) {
-  const Panels panels(matrices.columns, signature.kernels);
+  const Panels panels(matrices.columns, signature.kernels, matrices.fold);
   const auto count = static_cast<int64_t>(matrices.starts.size());
   const int64_t floats = static_cast<int64_t>(matrices.rows.size()) * panels.total_width();
   auto pack = [panels, floats, matrices = std::move(matrices)](const void* source, int64_t part, float* packed) {

@@ -11,12 +11,14 @@ namespace offramp::cpu {
 /// is [depth][width] with zeros beyond the last column, and follows the one before it.
 class Panels {
  public:
-  Panels(int64_t columns, const kernels::Table& kernels)
+  /// The `fold` is that of `kernels::PanelProduct`. With more than 1, there is one panel.
+  Panels(int64_t columns, const kernels::Table& kernels, int64_t fold = 1)
       : kernels_(kernels),
         columns_(columns),
-        lanes_(kernels.matrix.lanes),
+        fold_(fold),
+        lanes_(kernels.matrix.lanes / fold),
         vectors_(ceil_div(columns, lanes_)),
-        count_(ceil_div(columns, kernels.matrix.panel_columns)) {}
+        count_(ceil_div(columns, kernels.matrix.panel_columns * fold)) {}
 
   int64_t count() const { return count_; }
   int64_t first_column(int64_t panel) const { return vectors_ * panel / count_ * lanes_; }
@@ -32,10 +34,17 @@ class Panels {
  private:
   const kernels::Table& kernels_;
   int64_t columns_;
+  int64_t fold_;
+  /// The columns in a vector.
   int64_t lanes_;
   int64_t vectors_;
   int64_t count_;
 };
+
+/// The fold for a product whose rows are `taps` runs of `depth` floats.
+inline int64_t choose_fold(const kernels::Table& kernels, int64_t columns, int64_t taps, int64_t depth) {
+  return kernels.matrix.fold ? kernels.matrix.fold(columns, taps, depth) : 1;
+}
 
 /// 0, stride, 2 * stride and so on.
 Ints multiples(int64_t count, int64_t stride);
@@ -70,6 +79,7 @@ struct Matrices {
   Ints rows;
   int64_t columns;
   int64_t column_stride;
+  int64_t fold = 1;
 };
 
 /// The matrices in panels, each matrix taking `rows.size() * total_width()` floats.

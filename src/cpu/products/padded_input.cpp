@@ -4,8 +4,8 @@
 
 namespace offramp::cpu {
 
-PaddedInput::PaddedInput(const Ints& shape, const std::vector<ops::Margins>& margins, Kernel& kernel)
-    : shape_(shape), before_(shape.size()), padded_(shape) {
+PaddedInput::PaddedInput(const Slot& input, const std::vector<ops::Margins>& margins, Kernel& kernel)
+    : shape_(input.shape), strides_(input.strides()), before_(shape_.size()), padded_(shape_) {
   for (size_t i = 0; i < margins.size(); ++i) {
     before_[i + 1] = margins[i].before;
     padded_[i + 1] += margins[i].before + margins[i].after;
@@ -18,18 +18,18 @@ void PaddedInput::fill(const float* input, int64_t line, int64_t begin, int64_t 
   const int64_t channels = shape_.back();
   float* to = padded + line * padded_[last] * channels;
   int64_t from = 0;
-  int64_t stride = shape_[last];
   bool inside = true;
-  for (size_t axis = last; axis-- > 0; line /= padded_[axis], stride *= shape_[axis]) {
+  for (size_t axis = last; axis-- > 0; line /= padded_[axis]) {
     const int64_t position = line % padded_[axis] - before_[axis];
     inside &= position >= 0 && position < shape_[axis];
-    from += position * stride;
+    from += position * strides_[axis];
   }
   const int64_t first = inside ? std::clamp(before_[last], begin, end) : end;
   const int64_t stop = inside ? std::clamp(before_[last] + shape_[last], begin, end) : end;
   std::fill(to + begin * channels, to + first * channels, 0.0F);
-  if (first < stop) {
-    std::copy_n(input + (from + first - before_[last]) * channels, (stop - first) * channels, to + first * channels);
+  const int64_t run = strides_[last] == channels ? stop - first : 1;
+  for (int64_t x = first; x < stop; x += run) {
+    std::copy_n(input + from + (x - before_[last]) * strides_[last], run * channels, to + x * channels);
   }
   std::fill(to + stop * channels, to + end * channels, 0.0F);
 }

@@ -10,10 +10,10 @@ namespace offramp::cpu {
 class PaddedInput {
  public:
   /// One margin for each spatial axis.
-  PaddedInput(const Ints& shape, const std::vector<ops::Margins>& margins, Kernel& kernel);
+  PaddedInput(const Slot& input, const std::vector<ops::Margins>& margins, Kernel& kernel);
 
   /// In floats, for every axis.
-  Ints strides() const { return dense_strides(padded_); }
+  Ints strides() const { return padded_ == shape_ ? strides_ : dense_strides(padded_); }
   const float* get(const Call& call) const;
 
  private:
@@ -21,6 +21,7 @@ class PaddedInput {
   void fill(const float* input, int64_t line, int64_t begin, int64_t end, float* padded) const;
 
   Ints shape_;
+  Ints strides_;
   Ints before_;
   Ints padded_;
   size_t scratch_offset_ = 0;

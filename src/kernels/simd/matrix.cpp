@@ -8,6 +8,7 @@ constinit const MatrixKernels kMatrixKernels{
     .panel_columns = kPanelVectors * kLanes,
     .tile_rows = kTileRows,
     .multiply = multiply,
+    .fold = best_fold,
     .depthwise = depthwise,
     .winograd2 = {winograd_input<2>, winograd_output<2>},
     .winograd4 = {winograd_input<4>, winograd_output<4>},

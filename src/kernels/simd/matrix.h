@@ -8,11 +8,15 @@
 
 namespace offramp::kernels::OFFRAMP_ISA {
 
+constexpr int kRegisters = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SCALAR ? 16 : 32;
+constexpr int64_t kCacheLine = 64;
+
 /// A tile's sums, a row of b and one element of a must fit the registers: 6 x 4 + 5 of 32, or 6 x 2 + 3 of 16.
-constexpr int kPanelVectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SCALAR ? 2 : 4;
+constexpr int kPanelVectors = kRegisters / 8;
 constexpr int kTileRows = 6;
 
 void multiply(const PanelProduct& product);
+int64_t best_fold(int64_t columns, int64_t taps, int64_t depth);
 void depthwise(const DepthwiseRow& row);
 template <int kSize>
 void winograd_input(const WinogradInput& tile);
@@ -20,6 +24,17 @@ template <int kSize>
 void winograd_output(const WinogradOutput& tile);
 float exponentiate(const ScoreRow& row);
 void scale(const float* from, float factor, float* to, int64_t count);
+
+/// Fetches memory into the L2 cache, a few bytes further on each time. The address need not be valid.
+struct Prefetcher {
+  uintptr_t address;
+  uintptr_t step;
+
+  HWY_INLINE void operator()() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    address += step;
+  }
+};
 
 /// The part of an activation that is cheap enough to do in registers, whether it is needed or not.
 struct Bounds {

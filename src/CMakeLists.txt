@@ -56,6 +56,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   offramp_instruction_set(avx2 ${avx2_flags})
   offramp_instruction_set(avx512 ${avx512_flags})
   offramp_instruction_set(avx512vnni ONLY_INTEGERS ${avx512_flags} -mavx512vnni)
+  offramp_instruction_set(amx ONLY_INTEGERS ${avx512_flags} -mavx512vnni -mamx-tile -mamx-int8)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   # Under g++, Highway marks its NEON functions +crypto, and they inline only into the like. Nothing here uses those
   # instructions, so the code still runs on processors that lack them.

@@ -150,6 +150,7 @@ std::vector<LoweredStep> lower(const Program& program, const kernels::Table& ker
   }
   drop_needless(steps, program, constants);
   match_signs(steps, program, kernels.integer);
+  fuse_sums(steps, program);
 
   Fuser fuser(program, steps);
   for (LoweredStep& step : steps) fuser.add(std::move(step));

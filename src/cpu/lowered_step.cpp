@@ -28,7 +28,7 @@ StepResults infer_step(const LoweredStep& step, Operands inputs) {
          to_string(inputs[kResidualInput]->shape()));
   }
   if (to_static(type.shape)) results.flops = flops(step.op, operands, type).value();
-  if (group) type.dtype = group->output.dtype;
+  if (group) type.dtype = (group->sum ? group->sum->output : group->output).dtype;
   return results;
 }
 

@@ -17,7 +17,11 @@ struct Rounding {
   uint8_t least = 0;
   uint8_t greatest = 255;
   uint8_t flip = 0;
+  /// Promises that the steps are numbers within `kMostBoundedSteps` of zero, which are quicker to round.
+  bool bounded = false;
 };
+
+constexpr double kMostBoundedSteps = 0x1p30;
 
 /// How a byte becomes a float: ((byte ^ flip) - zero) * scale.
 struct Scaling {
@@ -26,7 +30,8 @@ struct Scaling {
   uint8_t flip = 0;
 };
 
-/// A product's sums pass through a buffer whose rows have this many columns.
+/// A product's sums pass through a buffer of this many rows and columns.
+constexpr int64_t kSumRows = 48;
 constexpr int64_t kStripColumns = 64;
 
 /// sums = initial + a b, for one panel of b's columns.
@@ -58,6 +63,43 @@ struct BytePanelProduct {
   /// Memory that will be read later, to be fetched meanwhile, a little at a time.
   const std::byte* upcoming;
   int64_t upcoming_bytes;
+
+  /// For staged rows, in place of `a_rows` and `offsets`.
+  int64_t a_stride;
+};
+
+/// Rows to gather. Each is `taps` runs of `depth` bytes, at a + a_rows[row] + tap_offsets[tap].
+struct Staging {
+  const uint8_t* a;
+  const int64_t* a_rows;
+  int64_t rows;
+  const int64_t* tap_offsets;
+  int64_t taps;
+  int64_t depth;
+  /// Each tile of rows starts `stride` times its first row on, and lies as its instruction set likes. The stride is at
+  /// least the padded depth. There is room for whole tiles, and for one vector more.
+  uint8_t* staged;
+  int64_t stride;
+};
+
+/// Products by instructions that need their rows gathered first. The depth is then in its own order, with each tap
+/// padded to a multiple of `tap_step` and the whole to one of `depth_step`. The padding meets weights of zero.
+struct StagedKernels {
+  /// Shallower products are quicker unstaged.
+  int64_t least_depth;
+  int64_t panel_vectors;
+  int64_t tile_rows;
+  int64_t tap_step;
+  int64_t depth_step;
+  /// A panel is [depth / column_bytes][column][column_bytes].
+  int64_t column_bytes;
+
+  void (*stage)(const Staging& staging);
+  /// For as many whole tiles as fit `kSumRows`, or fewer rows. It may set the sums of the rest of the last tile.
+  void (*multiply)(const BytePanelProduct& product);
+  /// A thread multiplies only between these two.
+  void (*begin)();
+  void (*end)();
 };
 
 /// The most that 255 can be multiplied by within an int16.
@@ -71,6 +113,16 @@ struct Sums {
   int64_t columns;
   const float* scales;
   const float* biases;
+};
+
+/// Bytes that are added to a product's own, as `IntegerKernels::add` would add them.
+struct ByteResidual {
+  const uint8_t* data;
+  Scaling scaling;
+  float product_scale;
+  /// Whether these are the addition's first operand, which rounds differently from the second.
+  bool comes_first;
+  Rounding rounding;
 };
 
 /// Windows over channels-last bytes that need no bounds: a vector may be read from any channel of any tap.
@@ -116,17 +168,25 @@ struct IntegerKernels {
   bool short_sums;
   /// How many taps `depthwise` takes at once. Its weights are int8 if that is four, and otherwise int16.
   int64_t tap_group;
+  /// Null where the set has none.
+  const StagedKernels* staged;
 
   void (*multiply)(const BytePanelProduct& product);
   /// sums[row][column] -= row_sums[row] * zeros[column], over whole vectors of a strip.
   void (*subtract_zeros)(const int32_t* row_sums, const int32_t* zeros, int32_t* sums, int64_t rows, int64_t columns);
   void (*requantise)(const Sums& sums, const Rounding& rounding, uint8_t* y, int64_t y_stride);
+  /// The residual has the stride of `y`, and may be `y`.
+  void (*requantise_and_add)(const Sums& sums, const Rounding& rounding, const ByteResidual& residual, uint8_t* y,
+                             int64_t stride);
   /// Adds `addend` too, unless it is null. It may be `y`.
   void (*rescale)(const Sums& sums, const float* addend, int64_t addend_stride, float* y, int64_t y_stride);
 
   /// For each block of 4 * lanes channels, `weights` has the int32 initial sums, the scales, the biases, and then
   /// [taps / tap_group][channel][tap_group]. The channel at place p of vector v is p / 4 * 16 + v * 4 + p % 4.
   void (*depthwise)(const ByteWindows& windows, const std::byte* weights);
+  /// Null unless `tap_group` is four. For three lines of three taps, where a row of windows lies one or two of those
+  /// lines below the one before. Each line's weights are a group, and end in a zero.
+  void (*depthwise_3x3)(const ByteWindows& windows, const std::byte* weights);
   /// Of the rounding, only the flip applies.
   void (*max_pool)(const ByteWindows& windows);
   void (*average_pool)(const ByteWindows& windows, const ByteAverage& average);

@@ -2,6 +2,10 @@
 
 #if defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
+#elif defined(__x86_64__) && defined(__linux__)
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #endif
 
 #include <algorithm>
@@ -30,10 +34,27 @@ OFFRAMP_DECLARE_KERNELS(scalar)
 OFFRAMP_DECLARE_KERNELS(avx2)
 OFFRAMP_DECLARE_KERNELS(avx512)
 OFFRAMP_DECLARE_KERNELS(avx512vnni)
+OFFRAMP_DECLARE_KERNELS(amx)
 OFFRAMP_DECLARE_KERNELS(neon)
 OFFRAMP_DECLARE_KERNELS(neondot)
 
 namespace {
+
+#if defined(__x86_64__)
+/// Linux lets a process use the tiles once it has asked. It refuses if a thread's signal stack is too small for them.
+bool may_use_amx() {
+#if defined(__linux__)
+  constexpr unsigned kTileAndInt8 = 3U << 24;
+  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM
+  constexpr int kTileData = 18;
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (edx & kTileAndInt8) == kTileAndInt8 &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+#endif
 
 std::vector<Table> detect() {
   std::vector<Table> tables{OFFRAMP_TABLE(scalar, scalar)};
@@ -45,7 +66,9 @@ std::vector<Table> detect() {
   tables.push_back(OFFRAMP_TABLE(avx2, avx2));
   if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
     tables.push_back(OFFRAMP_TABLE(avx512, avx512));
-    if (__builtin_cpu_supports("avx512vnni")) tables.push_back(OFFRAMP_TABLE(avx512vnni, avx512));
+    if (!__builtin_cpu_supports("avx512vnni")) return tables;
+    tables.push_back(OFFRAMP_TABLE(avx512vnni, avx512));
+    if (may_use_amx()) tables.push_back(OFFRAMP_TABLE(amx, avx512));
   }
 #elif defined(__aarch64__)
   tables.push_back(OFFRAMP_TABLE(neon, neon));
@@ -67,8 +90,8 @@ const std::vector<Table>& supported_tables() {
 
 const Table& table_within(std::string_view cap) {
   // Within one architecture, each set includes those before it.
-  constexpr std::array<std::string_view, 7> kNames{"scalar", "avx2",    "avx512",  "avx512vnni",
-                                                   "neon",   "neondot", "neoni8mm"};
+  constexpr std::array<std::string_view, 8> kNames{"scalar", "avx2", "avx512",  "avx512vnni",
+                                                   "amx",    "neon", "neondot", "neoni8mm"};
   const auto place = [&](std::string_view name) { return std::ranges::find(kNames, name); };
   const std::vector<Table>& tables = supported_tables();
   if (cap.empty()) return tables.back();

@@ -159,6 +159,10 @@ TEST(IntegerSteps, Conv) {
       {{1, 30, 12}, {9, 4, 5}, "groups=3 pads=[2,2]", "gemm"},
       {{1, 3, 4, 5, 2}, {6, 1, 2, 2, 2}, "groups=2 pads=[1,0,0,0,1,1]", "gemm"},
       {{1, 40, 24, 24}, {24, 1, 3, 3}, "groups=24 pads=[1,1,1,1]", "depthwise"},
+      {{1, 9, 6, 70}, {70, 1, 3, 3}, "groups=70 strides=[2,1] dilations=[1,2] pads=[1,1,1,1]", "depthwise"},
+      {{1, 11, 5, 3}, {3, 1, 3, 3}, "groups=3 strides=[2,2] dilations=[2,1]", "depthwise"},
+      {{1, 10, 4, 3}, {3, 1, 3, 3}, "groups=3 strides=[3,1]", "depthwise"},
+      {{1, 40, 32}, {6, 16, 3}, "groups=2", "gemm"},
       {{2, 9, 7, 67}, {67, 1, 5, 2}, "groups=67 strides=[2,2] dilations=[1,3] padding=same_lower", "depthwise"},
       {{1, 50, 5}, {5, 1, 4}, "groups=5 strides=[3] pads=[5,0]", "depthwise"},
       {{0, 4, 4, 2}, {2, 2, 1, 1}, "", "empty"},
@@ -174,6 +178,20 @@ TEST(IntegerSteps, Conv) {
     }
     ++turn;
   }
+}
+
+TEST(IntegerSteps, AProductTakesInTheSumThatAloneReadsIt) {
+  const auto model = [](int turn, const Ints& other, const char* sum) {
+    return input("x", byte_type(turn), {50, 30}, 0.5, 101) + input("r", byte_type(turn / 2), other, 128, 90) +
+           weights(kWeights[1], {30, 70}, 1) + "p = matmul(x, w, b)\nc = clamp(p) alpha=-9000 beta=20000\n" +
+           rounded("v", "c", byte_type(turn), 256, 60) + sum + "\ny = relu(s)\n" + output(byte_type(turn + 1), 512, 7);
+  };
+  EXPECT_EQ(check(model(0, {50, 70}, "s = add(v, r)")), "gemm");
+  EXPECT_EQ(check(model(3, {50, 70}, "s = add(r, v)")), "gemm");
+  EXPECT_EQ(check(model(1, {70}, "s = add(v, r)")), "gemm vector");
+  EXPECT_EQ(check(model(2, {50, 70}, "s = add(v, r)") + "output vq"), "gemm vector");
+  EXPECT_EQ(check(model(2, {50, 70}, "u = dequantize(vq, 64.0, vz)\ns = add(u, r)")), "gemm");
+  EXPECT_EQ(check(model(2, {50, 70}, "u = dequantize(vq, 256.0)\ns = add(u, r)")), "gemm vector");
 }
 
 TEST(IntegerSteps, Int32ConvIsExactWhereverItsWeightsComeFrom) {
@@ -254,7 +272,7 @@ TEST(IntegerSteps, TensorsBetweenStepsMayChangeTheirType) {
                     rounded("u", "t", dtype, 0.5, 5) + "p = matmul(u, w)\n" + rounded("v", "p", dtype, 256, 60) +
                     "q = matmul(v, w, b)\n" + rounded("r", "q", dtype, 32768, 50) + "n = neg(v)\n" +
                     rounded("m", "n", dtype, 256, 70) + "y = add(r, m)\n" + output(dtype, 16384, 40)),
-              "table gemm gemm table vector");
+              "table gemm table gemm");
   }
 }
 

@@ -129,6 +129,76 @@ TEST_P(Integers, ExtremeProductsDoNotSaturate) {
   }
 }
 
+TEST_P(Integers, MultiplyStagedRowsAtEveryTileSize) {
+  if (!kernels.staged) GTEST_SKIP() << "this set reads its rows in place";
+  const StagedKernels& staged = *kernels.staged;
+  const Ints taps{0, 70, 3};
+  for (int64_t rows = 1; rows <= kSumRows / staged.tile_rows * staged.tile_rows; rows += rows < 18 ? 1 : 14) {
+    const int64_t vectors = rows / 2 % staged.panel_vectors + 1;
+    const int64_t columns = vectors * kernels.lanes;
+    const int64_t depth = rows % 16 < 2 ? 150 + rows : rows + 5;
+    const int64_t padded = round_up(depth, staged.tap_step);
+    const int64_t stride = round_up(3 * padded, staged.depth_step);
+    const Bytes a = random_bytes((rows - 1) * 5 + 70 + depth, rows);
+    const Bytes weights = random_bytes(3 * depth * columns, 1);
+    Ints a_rows = iota(rows);
+    for (int64_t& row : a_rows) row *= 5;
+    std::vector<int32_t> initial(columns);
+    std::iota(initial.begin(), initial.end(), -1000);
+    Bytes packed(stride * columns);
+    std::vector<int32_t> expected;
+    for (int64_t i = 0; i < rows * columns; ++i) {
+      int32_t& sum = expected.emplace_back(initial[i % columns]);
+      for (int64_t k = 0; k < 3 * depth; ++k) {
+        const int64_t at = k / depth * padded + k % depth;
+        const uint8_t weight = weights[k * columns + i % columns];
+        packed[(at / staged.column_bytes * columns + i % columns) * staged.column_bytes + at % staged.column_bytes] =
+            weight;
+        sum += input(a[a_rows[i / columns] + taps[k / depth] + k % depth]) * static_cast<int8_t>(weight);
+      }
+    }
+    const Guarded gathered(Bytes(round_up(rows, staged.tile_rows) * stride + 4 * kernels.lanes, 99));
+    const Guarded right(packed);
+    const Guarded sums{std::vector<int32_t>(round_up(rows, staged.tile_rows) * kStripColumns)};
+    const auto* b = reinterpret_cast<const std::byte*>(right.data());
+    staged.stage({Guarded(a).data(), a_rows.data(), rows, taps.data(), 3, depth, gathered.data(), stride});
+    staged.begin();
+    staged.multiply({rows, vectors, gathered.data(), nullptr, nullptr, b, stride * columns, stride / 4, nullptr, 0,
+                     initial.data(), sums.data(), b, stride * columns, stride});
+    staged.end();
+    std::vector<int32_t> found(rows * columns);
+    for (int64_t i = 0; i < rows * columns; ++i) found[i] = sums.data()[i / columns * kStripColumns + i % columns];
+    EXPECT_EQ(found, expected) << rows << " rows";
+  }
+}
+
+TEST_P(Integers, RequantiseAndAddIsTheTwoInTurn) {
+  constexpr int64_t kRows = 5;
+  std::mt19937 generator(1);
+  std::vector<int32_t> sums(kRows * kStripColumns);
+  for (int32_t& sum : sums) sum = static_cast<int32_t>(generator() % 800) - 400;
+  const std::vector<float> scales(kStripColumns, 0.5F);
+  std::vector<float> biases(kStripColumns);
+  biases[1] = NAN;
+  biases[2] = 1e20F;
+  for (int64_t columns = 1; columns <= kStripColumns; ++columns) {
+    const Sums given{sums.data(), kRows, columns, scales.data(), biases.data()};
+    const Rounding& rounding = kRoundings[columns % 3];
+    const Bytes other = random_bytes(kRows * columns, columns);
+    const Guarded y(other);
+    // With these scales, many sums are near a half, where the order of the operands shows.
+    const ByteResidual residual{y.data(), {0.3F, 3, 0x80}, 0.1F, columns % 2 == 0, {.zero = 100, .bounded = true}};
+    const Guarded expected(other);
+    kernels.requantise(given, rounding, expected.data(), columns);
+    ByteRows first{expected.data(), columns, false, {residual.product_scale, rounding.zero, rounding.flip}};
+    ByteRows second{other.data(), columns, false, residual.scaling};
+    if (residual.comes_first) std::swap(first, second);
+    kernels.add(first, second, {.zero = 100}, expected.data(), columns, kRows, columns);
+    kernels.requantise_and_add(given, rounding, residual, y.data(), columns);
+    EXPECT_EQ(y.values(), expected.values()) << columns << " columns";
+  }
+}
+
 TEST_P(Integers, FinishSumsAtEveryWidth) {
   std::mt19937 generator(1);
   const auto below = [&](int limit) { return static_cast<int32_t>(generator() % (2 * limit)) - limit; };
@@ -143,7 +213,9 @@ TEST_P(Integers, FinishSumsAtEveryWidth) {
       scales[i] = std::array{0.5F, 0.37F, 1e3F}[i % 3];
       if (i % 3 == 0) biases[i] = 0;  // so that half of these are ties
     }
-    const Rounding& rounding = kRoundings[columns % 3];
+    Rounding rounding = kRoundings[columns % 3];
+    rounding.bounded = columns % 2 == 0;
+    for (float& scale : scales) scale = rounding.bounded ? std::min(scale, 1.5F) : scale;
     const std::vector<float> addend = test::random_floats(2 * columns, 2);
     const int32_t row_sums[] = {1000, -33};
     Bytes bytes(2 * columns);
@@ -293,6 +365,23 @@ TEST_P(Integers, QuantiseRoundsHalvesToEvenAndSaturates) {
     for (int64_t i = 0; i < count; ++i) expected[i] = plain_round(values[i] / scale, rounding);
     kernels.quantise(Guarded(values).data(), scale, rounding, y.data(), count);
     EXPECT_EQ(y.values(), expected);
+  }
+}
+
+TEST_P(Integers, QuantiseRoundsAsADivisionDoesBesideEveryHalf) {
+  for (const float scale : {0.7F, 0.013F, 3.0F, 1e-39F, 1e36F, -0.3F}) {
+    // Each value is alone among zeros, so that no neighbour forces the division on it.
+    std::vector<float> values(255 * 3 * 4 * kernels.lanes);
+    Bytes expected(values.size(), 128);
+    for (int64_t i = 0; i < 255 * 3; ++i) {
+      const float half = (static_cast<float>(i % 255) - 127.5F) * scale;
+      const int64_t place = i * 4 * kernels.lanes + i % (4 * kernels.lanes);
+      values[place] = std::nextafter(half, std::array{-INFINITY, half, INFINITY}[i / 255]);
+      expected[place] = plain_round(values[place] / scale, {.zero = 128});
+    }
+    Bytes found(values.size());
+    kernels.quantise(values.data(), scale, {.zero = 128}, found.data(), static_cast<int64_t>(values.size()));
+    EXPECT_EQ(found, expected) << scale;
   }
 }
 

@@ -19,9 +19,9 @@ TEST(Table, EachSupportedSetIsChosenByItsName) {
 TEST(Table, ACapGivesTheBestOfItsOwnArchitecture) {
 #if defined(__aarch64__)
   EXPECT_EQ(table_within("neoni8mm").name, supported_tables().back().name);
-  EXPECT_EQ(table_within("avx512vnni").name, "scalar");
+  EXPECT_EQ(table_within("amx").name, "scalar");
 #else
-  EXPECT_EQ(table_within("avx512vnni").name, supported_tables().back().name);
+  EXPECT_EQ(table_within("amx").name, supported_tables().back().name);
   EXPECT_EQ(table_within("neoni8mm").name, "scalar");
 #endif
 }

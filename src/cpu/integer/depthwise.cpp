@@ -11,8 +11,8 @@ namespace {
 
 /// The weights as `IntegerKernels::depthwise` takes them.
 struct DepthwiseWeights {
-  /// The channels are repeated for this many `pixels`.
-  DepthwiseWeights(const IntegerGroup& group, const Tensor& filters, int64_t pixels,
+  /// The channels are repeated for this many `pixels`. `may_slide` if the windows suit `depthwise_3x3`.
+  DepthwiseWeights(const IntegerGroup& group, const Tensor& filters, int64_t pixels, bool may_slide,
                    const kernels::IntegerKernels& kernels) {
     const int64_t channels = filters.shape()[0];
     const int64_t taps = filters.size() / channels;
@@ -23,18 +23,29 @@ struct DepthwiseWeights {
              group.weight_zeros[channel];
     };
     const bool as_bytes = kernels.tap_group == 4;
-    for (int64_t i = 0; as_bytes && i < filters.size(); ++i) {
-      const int value = weight(i / taps, i % taps);
-      passes = std::max(passes, value > 0 ? ceil_div(value, 127) : ceil_div(-value, 128));
+    int least = 0;
+    int greatest = 0;
+    for (int64_t channel = 0; as_bytes && channel < channels; ++channel) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        least = std::min(least, weight(channel, tap));
+        greatest = std::max(greatest, weight(channel, tap));
+      }
     }
+    passes = std::max({passes, ceil_div(greatest, 127), ceil_div(-least, 128)});
+    slides = may_slide && passes == 1;
+    const int64_t taps_in_group = slides ? 3 : kernels.tap_group;
 
     const int64_t block = 4 * kernels.lanes;
     const int64_t weight_bytes = as_bytes ? 1 : 2;
     const int64_t group_bytes = block * kernels.tap_group * weight_bytes;
-    const int64_t block_bytes = 3 * block * 4 + ceil_div(passes * taps, kernels.tap_group) * group_bytes;
+    const int64_t block_bytes = 3 * block * 4 + ceil_div(passes * taps, taps_in_group) * group_bytes;
     const int64_t bytes = ceil_div(pixels * channels, block) * block_bytes;
     packed = allocate(bytes);
     std::memset(packed.get(), 0, bytes);
+    Ints tap_starts(passes * taps);
+    for (int64_t i = 0; i < passes * taps; ++i) {
+      tap_starts[i] = 3 * block * 4 + i / taps_in_group * group_bytes + i % taps_in_group * weight_bytes;
+    }
     for (int64_t i = 0; i < pixels * channels; ++i) {
       const int64_t channel = i % channels;
       const int64_t place = i % 16 / 4 * kernels.lanes + i % block / 16 * 4 + i % 4;
@@ -46,8 +57,7 @@ struct DepthwiseWeights {
         sum += rest;
         for (int64_t index = tap; index < passes * taps; index += taps) {
           const int part = as_bytes ? std::clamp(rest, -128, 127) : rest;
-          const int64_t offset = 3 * block * 4 + index / kernels.tap_group * group_bytes +
-                                 (place * kernels.tap_group + index % kernels.tap_group) * weight_bytes;
+          const int64_t offset = tap_starts[index] + place * kernels.tap_group * weight_bytes;
           as_bytes ? put(offset, static_cast<int8_t>(part)) : put(offset, static_cast<int16_t>(part));
           rest -= part;
         }
@@ -61,6 +71,7 @@ struct DepthwiseWeights {
 
   /// A weight less its zero point may take up to three int8s. The taps are then gone through as often.
   int64_t passes = 1;
+  bool slides = false;
   std::shared_ptr<std::byte> packed;
 };
 
@@ -80,15 +91,18 @@ Kernel prepare_depthwise(const ops::Conv& op, const IntegerGroup& group, const S
   const Slot& filters = signature.inputs[1];
   const Bands::Shape shape = Bands::shape_of(op.window, {filters.shape.begin() + 2, filters.shape.end()}, signature);
   const int64_t joined = pixels_to_join(shape, 4 * kernels.lanes);
+  const bool may_slide = kernels.depthwise_3x3 && shape.down.kernel == 3 && shape.across.kernel == 3 &&
+                         (shape.down.stride == shape.down.dilation || shape.down.stride == 2 * shape.down.dilation);
   const auto weights = signature.memo.get<DepthwiseWeights>("taps of " + std::to_string(joined), [&] {
-    return std::make_shared<DepthwiseWeights>(group, filters.value, joined, kernels);
+    return std::make_shared<DepthwiseWeights>(group, filters.value, joined, may_slide, kernels);
   });
 
   Kernel kernel{typed_name("depthwise", signature) + " " + channels_last_name(signature.outputs[0].rank())};
   const Encoding input = group.inputs[0].for_products(kernels);
   const Bands bands(shape, input.flip() ^ group.inputs[0].flip(), static_cast<uint8_t>(input.zero), signature, kernel);
-  kernel.run = [=, taps = all_sums(Ints(weights->passes), bands.tap_offsets()), rounding = group.rounding(),
-                compute = kernels.depthwise](const Call& call) {
+  kernel.run = [=, taps = all_sums(Ints(weights->passes), bands.tap_offsets()),
+                rounding = group.product_rounding(shape.down.kernel * shape.across.kernel),
+                compute = weights->slides ? kernels.depthwise_3x3 : kernels.depthwise](const Call& call) {
     bands.run(call, [&](kernels::ByteWindows windows, int64_t) {
       windows.tap_offsets = taps.data();
       windows.taps = static_cast<int64_t>(taps.size());

@@ -18,7 +18,9 @@ Kernel prepare(const ops::Binary& op, const IntegerGroup& group, const Signature
                                                          : op.kind == ops::Binary::Kind::add ? step
                                                                                              : -step)};
   const auto combine = multiplies ? signature.kernels.integer.mul : signature.kernels.integer.add;
-  const auto run = [=, rounding = group.rounding()](const Call& call) {
+  const double a = 255.0 * std::abs(scalings[0].scale);
+  const double b = 255.0 * std::abs(scalings[1].scale);
+  const auto run = [=, rounding = group.rounding(multiplies ? a * b : a + b)](const Call& call) {
     walk.run(call.pool, 1, [&](const Block& block) {
       const auto rows = [&](size_t input) {
         return kernels::ByteRows{call.input<uint8_t>(input) + block.start[input], block.rows.strides[input],

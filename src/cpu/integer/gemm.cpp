@@ -5,17 +5,18 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "cpu/cores.h"
 
 namespace offramp::cpu {
 namespace {
 
 using kernels::kStripColumns;
+using kernels::kSumRows;
 
-/// The rows whose sums gather at a time, and the most in a task. Each tile's height divides them.
-constexpr int64_t kSumRows = 48;
+/// The most rows in a task. Each tile's height divides it.
 constexpr int64_t kMostIntegerRows = 6 * kSumRows;
-/// What a block's rows may take of the L2 cache, and the most weights that stay there from block to block.
-constexpr int64_t kCachedBytes = 192 * 1024;
+/// So many weights stay in the L2 cache from block to block, and it costs little to wait for them in the first.
+constexpr int64_t kFewWeights = 192 * 1024;
 /// Below this many multiply-adds, a task costs too much to hand out.
 constexpr int64_t kLeastTaskWork = 400'000;
 
@@ -37,17 +38,29 @@ std::vector<ByteGemm::RowAxis> merged(const std::vector<ByteGemm::RowAxis>& axes
 
 }  // namespace
 
-ByteGemm::ByteGemm(Shape shape, std::shared_ptr<const BytePanels> weights, const kernels::Table& kernels, int threads)
-    : shape_(std::move(shape)), weights_(std::move(weights)), kernels_(kernels) {
+ByteGemm::ByteGemm(Shape shape, std::shared_ptr<const BytePanels> weights, const Signature& signature, Kernel& kernel)
+    : shape_(std::move(shape)),
+      weights_(std::move(weights)),
+      kernels_(signature.kernels),
+      threads_(signature.threads),
+      tile_rows_(weights_->staged ? weights_->staged->tile_rows : kernels_.integer.tile_rows),
+      part_rows_(kSumRows / tile_rows_ * tile_rows_) {
   shape_.rows = merged(shape_.rows);
-  if (shape_.tap_offsets.size() > 1) {
+  if (weights_->staged) {
+    // Rows an odd number of lines apart fall in all the sets of the cache.
+    staged_stride_ = (ceil_div(weights_->staged_depth, kAlignment) | 1) * static_cast<int64_t>(kAlignment);
+  } else if (shape_.tap_offsets.size() > 1) {
     if (shape_.tap_offsets.back() + shape_.depth > std::numeric_limits<int32_t>::max()) {
       fail(ErrorCode::limit, "one window spans more than 2 GiB of its input");
     }
     for (const BytePanel& panel : weights_->panels) locate_quads(panel);
     locate_quads(weights_->ones);
   }
-  cut_tasks(threads);
+  cut_tasks(threads_);
+  if (weights_->staged) {
+    const int64_t rows = round_up(std::ranges::max(tasks_, {}, &Task::rows).rows, tile_rows_);
+    stages_.emplace(kernel, signature, 2 + rows * staged_stride_ / static_cast<int64_t>(sizeof(Stage)));
+  }
 }
 
 void ByteGemm::locate_quads(const BytePanel& panel) {
@@ -60,31 +73,34 @@ void ByteGemm::locate_quads(const BytePanel& panel) {
 void ByteGemm::cut_tasks(int threads) {
   int64_t rows = 1;
   for (const RowAxis& axis : shape_.rows) rows *= axis.size;
-  const int64_t tile_rows = kernels_.integer.tile_rows;
   const int64_t strips = shape_.groups * weights_->strips_per_group;
   // Finishing a sum costs about as much as 32 multiply-adds do.
   const int64_t depth = static_cast<int64_t>(shape_.tap_offsets.size()) * shape_.depth + 32;
   const int64_t weights = depth * shape_.groups * shape_.columns;
   // Neighbouring windows overlap, so a row may bring less than its depth that is new.
-  const int64_t row_bytes = std::clamp<int64_t>(shape_.rows.back().stride * 2, 1, depth);
-  worth_sharing_ = static_cast<double>(std::max(rows, tile_rows)) * weights >= kLeastTaskWork;
+  const int64_t row_bytes =
+      weights_->staged ? staged_stride_ : std::clamp<int64_t>(shape_.rows.back().stride * 2, 1, depth);
+  worth_sharing_ = static_cast<double>(std::max<int64_t>(rows, 6)) * weights >= kLeastTaskWork;
+  const int64_t task_work = weights_->staged ? 4 * kLeastTaskWork : kLeastTaskWork;
+  // What a block's rows may take of the L2 cache.
+  const int64_t cached_bytes = static_cast<int64_t>(l2_cache_bytes()) * 3 / 8;
 
   // Threads that split the columns each read all of `a`, and those that split the rows all of the weights.
   const bool split_columns = weights > rows * row_bytes && strips >= threads;
   const int64_t shares = split_columns ? threads : 1;
   // Weights that do not stay in the cache are read again for each block, so then blocks are as tall as they can be.
-  const int64_t wanted = weights / shares <= kCachedBytes ? kLeastTaskWork / weights : kCachedBytes / row_bytes;
-  const int64_t height = std::clamp(wanted / kSumRows * kSumRows, kSumRows, kMostIntegerRows);
-  const int64_t tiles = ceil_div(rows, tile_rows);
-  int64_t blocks = ceil_div(tiles, height / tile_rows);
+  const int64_t wanted = weights / shares <= kFewWeights ? task_work / weights : cached_bytes / row_bytes;
+  const int64_t height = std::clamp(wanted / part_rows_ * part_rows_, part_rows_, kMostIntegerRows);
+  const int64_t tiles = ceil_div(rows, tile_rows_);
+  int64_t blocks = ceil_div(tiles, height / tile_rows_);
   if (!split_columns) blocks = std::min(round_up(blocks, threads), tiles);
 
-  const int64_t strips_per_task = ceil_div(kLeastTaskWork, std::min(height, rows) * depth * kStripColumns);
+  const int64_t strips_per_task = ceil_div(task_work, std::min(height, rows) * depth * kStripColumns);
   for (int64_t share = 0; share < shares; ++share) {
     const int64_t end = part_start(strips, shares, share + 1);
     for (int64_t block = 0; block < blocks; ++block) {
-      const int64_t first_row = part_start(tiles, blocks, block) * tile_rows;
-      const int64_t end_row = std::min(part_start(tiles, blocks, block + 1) * tile_rows, rows);
+      const int64_t first_row = part_start(tiles, blocks, block) * tile_rows_;
+      const int64_t end_row = std::min(part_start(tiles, blocks, block + 1) * tile_rows_, rows);
       for (int64_t strip = part_start(strips, shares, share); strip < end; strip += strips_per_task) {
         tasks_.push_back({first_row, end_row - first_row, strip, std::min(strip + strips_per_task, end)});
       }
@@ -115,42 +131,58 @@ void ByteGemm::multiply(size_t panel, kernels::BytePanelProduct& product) const 
   product.whole_quads = b.whole_quads;
   product.runs = b.runs.data();
   product.run_count = static_cast<int64_t>(b.runs.size());
-  kernels_.integer.multiply(product);
+  weights_->staged ? weights_->staged->multiply(product) : kernels_.integer.multiply(product);
 }
 
 /// `start` is the place in the output of the first sum.
 void ByteGemm::finish(const kernels::Sums& sums, int64_t start, const Operands& operands) const {
   const int64_t stride = shape_.groups * shape_.columns;
-  const auto copy_out = [&](const void* from, int64_t from_stride) {
+  if (operands.dtype == DType::int32) {
     for (int64_t row = 0; row < sums.rows; ++row) {
-      std::memcpy(static_cast<char*>(operands.c) + (start + row * stride) * 4,
-                  static_cast<const char*>(from) + row * from_stride * 4, sums.columns * 4);
+      std::copy_n(sums.sums + row * kStripColumns, sums.columns,
+                  static_cast<int32_t*>(operands.c) + start + row * stride);
     }
-  };
-  if (operands.dtype == DType::int32) return copy_out(sums.sums, kStripColumns);
-  if (operands.dtype != DType::float32) {
-    return kernels_.integer.requantise(sums, operands.rounding, static_cast<uint8_t*>(operands.c) + start, stride);
+    return;
   }
-  const float* residual = operands.residual ? operands.residual + start : nullptr;
+  if (operands.dtype != DType::float32) {
+    uint8_t* const c = static_cast<uint8_t*>(operands.c) + start;
+    if (!operands.residual) return kernels_.integer.requantise(sums, operands.rounding, c, stride);
+    kernels::ByteResidual residual = operands.addition;
+    residual.data = static_cast<const uint8_t*>(operands.residual) + start;
+    return kernels_.integer.requantise_and_add(sums, operands.rounding, residual, c, stride);
+  }
+  float* const c = static_cast<float*>(operands.c) + start;
+  const float* residual = operands.residual ? static_cast<const float*>(operands.residual) + start : nullptr;
   if (operands.activation.kind == kernels::Activation::Kind::none) {
-    return kernels_.integer.rescale(sums, residual, stride, static_cast<float*>(operands.c) + start, stride);
+    return kernels_.integer.rescale(sums, residual, stride, c, stride);
   }
   alignas(kAlignment) std::array<float, kSumRows * kStripColumns> floats;
-  kernels_.integer.rescale(sums, residual, stride, floats.data(), sums.columns);
-  kernels_.vector.activate(operands.activation, floats.data(), floats.data(), sums.rows * sums.columns);
-  copy_out(floats.data(), sums.columns);
+  kernels_.integer.rescale(sums, residual, stride, floats.data(), kStripColumns);
+  for (int64_t row = 0; row < sums.rows; ++row) {
+    kernels_.vector.activate(operands.activation, &floats[row * kStripColumns], c + row * stride, sums.columns);
+  }
 }
 
-void ByteGemm::run_task(const Task& task, const Operands& operands) const {
+const uint8_t* ByteGemm::staged_rows(const Task& task, int64_t group, const uint8_t* a, Stage& stage) const {
+  auto* const staged = reinterpret_cast<uint8_t*>(&stage + 1);
+  if (stage.first_row == task.first_row && stage.group == group) return staged;
+  stage = {task.first_row, group};
+  std::array<int64_t, kMostIntegerRows> a_rows;
+  locate_rows(task, a_rows.data());
+  weights_->staged->stage({a, a_rows.data(), task.rows, shape_.tap_offsets.data(),
+                           static_cast<int64_t>(shape_.tap_offsets.size()), shape_.depth, staged, staged_stride_});
+  return staged;
+}
+
+void ByteGemm::run_task(const Task& task, const Operands& operands, Stage* stage) const {
   static constexpr std::array<int32_t, kStripColumns> kZeros{};
   const BytePanels& b = *weights_;
-  const int64_t width = kernels_.integer.panel_vectors * kernels_.integer.lanes;
+  const int64_t width = b.width;
   const int64_t panels_per_strip = kStripColumns / width;
-  const int64_t parts = ceil_div(task.rows, kSumRows);
   std::array<int64_t, kMostIntegerRows> a_rows;
   alignas(kAlignment) std::array<int32_t, kSumRows * kStripColumns> sums;
   std::array<int32_t, kMostIntegerRows> row_sums;
-  locate_rows(task, a_rows.data());
+  if (!stage) locate_rows(task, a_rows.data());
 
   for (int64_t strip = task.first_strip; strip < task.end_strip; ++strip) {
     const int64_t group = strip / b.strips_per_group;
@@ -158,13 +190,16 @@ void ByteGemm::run_task(const Task& task, const Operands& operands) const {
     const int64_t column = strip_in_group * kStripColumns;
     const int64_t columns = std::min(kStripColumns, shape_.columns - column);
     const int64_t entry = strip * kStripColumns;
-    for (int64_t part = 0, row = 0; part < parts; ++part, row += kSumRows) {
-      const int64_t rows = std::min(kSumRows, task.rows - row);
+    const uint8_t* a = operands.a + group * shape_.group_stride;
+    if (stage) a = staged_rows(task, group, a, *stage);
+    for (int64_t row = 0; row < task.rows; row += part_rows_) {
+      const int64_t rows = std::min(part_rows_, task.rows - row);
       kernels::BytePanelProduct product{.rows = rows,
-                                        .a = operands.a + group * shape_.group_stride,
+                                        .a = a + row * staged_stride_,
                                         .a_rows = &a_rows[row],
                                         .initial = kZeros.data(),
-                                        .sums = sums.data()};
+                                        .sums = sums.data(),
+                                        .a_stride = staged_stride_};
       if (!b.zeros.empty() && (strip == task.first_strip || column == 0)) {
         multiply(b.panels.size(), product);
         for (int64_t i = 0; i < rows; ++i) row_sums[row + i] = sums[i * kStripColumns];
@@ -188,9 +223,15 @@ void ByteGemm::run_task(const Task& task, const Operands& operands) const {
   }
 }
 
-void ByteGemm::run(const Operands& operands, ThreadPool& pool) const {
-  const auto task = [&](int64_t index, int) { run_task(tasks_[index], operands); };
-  if (worth_sharing_) return pool.run(static_cast<int64_t>(tasks_.size()), task);
+void ByteGemm::run(const Operands& operands, const Call& call) const {
+  for (int worker = 0; stages_ && worker < threads_; ++worker) *stages_->of(call, worker) = {-1, -1};
+  const auto task = [&](int64_t index, int worker) {
+    if (!stages_) return run_task(tasks_[index], operands, nullptr);
+    weights_->staged->begin();
+    run_task(tasks_[index], operands, stages_->of(call, worker));
+    weights_->staged->end();
+  };
+  if (worth_sharing_) return call.pool.run(static_cast<int64_t>(tasks_.size()), task);
   for (int64_t index = 0; index < tasks_.size(); ++index) task(index, 0);
 }
 

@@ -1,15 +1,17 @@
 #pragma once
 
 #include "cpu/integer/panels.h"
+#include "cpu/scratch.h"
 #include "kernels/vector.h"
 
 namespace offramp::cpu {
 
 /// The products of bytes with packed weights, cut up for the caches and the threads.
 ///
-/// As in the float Gemm, the left side is read in place, through offsets. A task takes a block of rows through some
-/// strips of columns. The sums of a few rows of one strip gather in the L1 cache, and go from there to the output.
-/// They are exact, so nothing depends on their order.
+/// A task takes a block of rows through some strips of columns. The rows are read in place, through offsets, unless the
+/// weights are packed for staged kernels: then a worker first gathers the block, and keeps it for its next task. The
+/// sums of a few rows of one strip gather in the L1 cache, and go from there to the output. They are exact, so nothing
+/// depends on their order.
 class ByteGemm {
  public:
   /// Rows are counted along nested axes, the last one fastest. The output's rows are dense.
@@ -39,14 +41,17 @@ class ByteGemm {
     DType dtype;
     void* c;
     kernels::Rounding rounding;
-    /// For floats. The residual may be null, or `c`.
-    const float* residual;
+    /// Null, or of the output's type and shape. It may be `c`.
+    const void* residual;
+    /// How an 8-bit residual is added.
+    kernels::ByteResidual addition;
+    /// For floats.
     kernels::Activation activation;
   };
 
-  ByteGemm(Shape shape, std::shared_ptr<const BytePanels> weights, const kernels::Table& kernels, int threads);
+  ByteGemm(Shape shape, std::shared_ptr<const BytePanels> weights, const Signature& signature, Kernel& kernel);
 
-  void run(const Operands& operands, ThreadPool& pool) const;
+  void run(const Operands& operands, const Call& call) const;
 
  private:
   struct Task {
@@ -57,18 +62,31 @@ class ByteGemm {
     int64_t end_strip;
   };
 
+  /// What a worker's staged rows hold. They follow it.
+  struct alignas(kAlignment) Stage {
+    int64_t first_row;
+    int64_t group;
+  };
+
   void locate_quads(const BytePanel& panel);
   void cut_tasks(int threads);
   void locate_rows(const Task& task, int64_t* a_rows) const;
   void multiply(size_t panel, kernels::BytePanelProduct& product) const;
   void finish(const kernels::Sums& sums, int64_t start, const Operands& operands) const;
-  void run_task(const Task& task, const Operands& operands) const;
+  const uint8_t* staged_rows(const Task& task, int64_t group, const uint8_t* a, Stage& stage) const;
+  void run_task(const Task& task, const Operands& operands, Stage* stage) const;
 
   Shape shape_;
   std::shared_ptr<const BytePanels> weights_;
   const kernels::Table& kernels_;
   /// For each panel and then for the ones, where its quads lie. Empty where their places in the depth say that.
   std::vector<std::vector<int32_t>> offsets_;
+  int threads_;
+  int64_t tile_rows_;
+  /// The rows whose sums gather at a time.
+  int64_t part_rows_;
+  int64_t staged_stride_ = 0;
+  std::optional<WorkerArrays<Stage>> stages_;
   std::vector<Task> tasks_;
   bool worth_sharing_ = false;
 };

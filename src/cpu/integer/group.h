@@ -27,6 +27,20 @@ struct Encoding {
 /// From one element of each, at any address. The zero point may be null.
 Encoding read_encoding(DType dtype, const void* scale, const void* zero);
 
+/// An addition that a product has taken in. Its operands are the product's 8-bit result and input `kResidualInput`.
+struct FusedSum {
+  Encoding residual;
+  /// With which the addition reads the product's result.
+  float product_scale;
+  bool residual_comes_first;
+  Encoding output;
+  float least;
+  float greatest;
+
+  /// All but its data.
+  kernels::ByteResidual for_kernels() const;
+};
+
 /// The quantisation around a step that runs on integers. The step's op says what is done to the real numbers.
 struct IntegerGroup {
   /// Of the step's first inputs, which are 8-bit. The scales and zero points of a product's weights are further down.
@@ -43,11 +57,16 @@ struct IntegerGroup {
   std::vector<float> biases;
   /// Set if a product's input has its scale and zero point in the inputs `kScaleInput` and `kZeroInput`.
   bool dynamic = false;
+  /// If set, it makes the step's output, and `output` is what the product rounds to before that.
+  std::optional<FusedSum> sum;
 
   /// If not empty, the step only looks each byte up in these 256.
   std::vector<uint8_t> table;
 
-  kernels::Rounding rounding() const;
+  /// `most_steps` bounds what is to be rounded, in steps of the output.
+  kernels::Rounding rounding(double most_steps = std::numeric_limits<double>::infinity()) const;
+  /// For a product with this many terms in each sum.
+  kernels::Rounding product_rounding(int64_t depth) const;
 };
 
 constexpr size_t kScaleInput = kResidualInput + 1;

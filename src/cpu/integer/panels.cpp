@@ -4,48 +4,102 @@
 #include <array>
 #include <cstring>
 
+#include "base/elements.h"
 #include "base/memory.h"
 
 namespace offramp::cpu {
 namespace {
 
-/// A panel's weights before they are put in order: [quad][column][4].
+/// Which weights of a column make up one of its quads.
+struct QuadSource {
+  /// In the depth, of the first byte.
+  int32_t place = 0;
+  std::array<int64_t, 4> offsets{};
+  /// Has the bits of the bytes that are weights. The others are zero.
+  uint32_t mask = 0;
+
+  void set(int64_t byte, int64_t offset) { offsets[byte] = offset, mask |= 0xffU << (8 * byte); }
+};
+
+/// A tap's last quad steps back to end where the tap does, so that no more is read. What it meets again gets zeros.
+std::vector<QuadSource> sources_in_place(const Ints& rows, int64_t depth) {
+  std::vector<QuadSource> quads;
+  for (int64_t tap = 0; tap < rows.size(); tap += depth) {
+    for (int64_t k = 0; k < depth; k += 4) {
+      const int64_t first = std::max<int64_t>(std::min(k, depth - 4), 0);
+      QuadSource& quad = quads.emplace_back(QuadSource{static_cast<int32_t>(tap + first)});
+      for (int64_t i = k; i < std::min(k + 4, depth); ++i) quad.set(i - first, rows[tap + i]);
+    }
+  }
+  return quads;
+}
+
+std::vector<QuadSource> staged_sources(const Ints& rows, int64_t depth, const kernels::StagedKernels& staged) {
+  const int64_t taps = static_cast<int64_t>(rows.size()) / depth;
+  const int64_t padded = round_up(depth, staged.tap_step);
+  std::vector<QuadSource> quads(round_up(taps * padded, staged.depth_step) / 4);
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    for (int64_t k = 0, at = tap * padded; k < depth; ++k, ++at) quads[at / 4].set(at % 4, rows[tap * depth + k]);
+  }
+  return quads;
+}
+
+/// A panel's weights as int8, before they are put in order: [quad][column][4].
 class Quads {
  public:
-  /// A tap's last quad steps back to end where the tap does, so that no more is read. What it meets again gets zeros.
-  Quads(int64_t taps, int64_t depth, int64_t columns) : quad_bytes_(4 * columns) {
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      for (int64_t k = 0; k < depth; k += 4) {
-        const int64_t first = std::max<int64_t>(std::min(k, depth - 4), 0);
-        const int64_t start = static_cast<int64_t>(places_.size()) * quad_bytes_ - first;
-        for (int64_t i = k; i < std::min(k + 4, depth); ++i) slots_.push_back(start + i);
-        places_.push_back(static_cast<int32_t>(tap * depth + first));
+  /// The columns are padded to whole vectors of `lanes`. The weights are XORed with `flip`.
+  Quads(const std::vector<QuadSource>& sources, const uint8_t* first, int64_t column_stride, int64_t columns,
+        int64_t lanes, uint8_t flip)
+      : sources_(sources), width_(round_up(columns, lanes)), words_(sources.size() * width_) {
+    // Columns that lie far apart may all fall in one set of the cache, so only a few are read side by side.
+    const int64_t together = column_stride == 1 ? columns : 8;
+    for (int64_t column = 0; column < columns; column += together) {
+      for (size_t quad = 0; quad < count(); ++quad) {
+        gather(sources[quad], first + column * column_stride, column_stride, std::min(together, columns - column),
+               flip * 0x01010101U, &words_[quad * width_ + column]);
       }
     }
-    weights_.resize(places_.size() * quad_bytes_);
   }
 
-  size_t count() const { return places_.size(); }
-  int64_t quad_bytes() const { return quad_bytes_; }
-  int32_t place(size_t quad) const { return places_[quad]; }
-  const int8_t* weights(size_t quad) const { return &weights_[quad * quad_bytes_]; }
+  size_t count() const { return sources_.size(); }
+  int64_t quad_bytes() const { return 4 * width_; }
+  int32_t place(size_t quad) const { return sources_[quad].place; }
+  const int8_t* weights(size_t quad) const { return reinterpret_cast<const int8_t*>(&words_[quad * width_]); }
 
-  /// Sets a column to `weight(k)`, and returns its sum.
-  template <class Weight>
-  int64_t set_column(int64_t column, const Weight& weight) {
-    int64_t sum = 0;
-    const int64_t* slots = slots_.data();
-    int8_t* weights = weights_.data();
-    for (size_t k = 0, depth = slots_.size(); k < depth; ++k) sum += weights[slots[k] + 4 * column] = weight(k);
-    return sum;
+  std::array<int32_t, kernels::kStripColumns> column_sums() const {
+    std::array<int32_t, kernels::kStripColumns> sums{};
+    for (size_t quad = 0; quad < count(); ++quad) {
+      for (int64_t i = 0; i < width_; ++i) {
+        const uint32_t raised = words_[quad * width_ + i] ^ 0x80808080;
+        const uint32_t pairs = (raised & 0x00ff00ff) + (raised >> 8 & 0x00ff00ff);
+        sums[i] += static_cast<int32_t>((pairs & 0xffff) + (pairs >> 16)) - 4 * 128;
+      }
+    }
+    return sums;
   }
 
  private:
-  int64_t quad_bytes_;
-  std::vector<int32_t> places_;
-  /// Where the first column has each of its weights.
-  Ints slots_;
-  std::vector<int8_t> weights_;
+  static void gather(const QuadSource source, const uint8_t* from, int64_t stride, int64_t columns, uint32_t flip,
+                     uint32_t* __restrict to) {
+    const std::array<int64_t, 4>& at = source.offsets;
+    const auto fill = [&](auto word) {
+      for (int64_t i = 0; i < columns; ++i) to[i] = (word(i) ^ flip) & source.mask;
+    };
+    const auto by_bytes = [&](const uint8_t* x) {
+      return x[at[0]] | x[at[1]] << 8 | x[at[2]] << 16 | uint32_t{x[at[3]]} << 24;
+    };
+    if (at[1] == at[0] + 1 && at[2] == at[0] + 2 && at[3] == at[0] + 3) {
+      fill([&](int64_t i) { return load_unaligned<uint32_t>(from + i * stride + at[0], 0); });
+    } else if (stride == 1) {
+      fill([&](int64_t i) { return by_bytes(from + i); });  // which becomes vector code
+    } else {
+      fill([&](int64_t i) { return by_bytes(from + i * stride); });
+    }
+  }
+
+  const std::vector<QuadSource>& sources_;
+  int64_t width_;
+  std::vector<uint32_t> words_;
 };
 
 /// How far some quads can take each 16-bit sum up and down, for an input of 1.
@@ -114,7 +168,25 @@ Order choose_order(const Quads& quads, bool short_sums) {
   return order;
 }
 
-BytePanel pack(const Quads& quads, const kernels::IntegerKernels& kernels) {
+BytePanel pack_staged(const Quads& quads, const kernels::IntegerKernels& kernels, std::shared_ptr<std::byte> memory) {
+  const int64_t quad_bytes = quads.quad_bytes();
+  const auto count = static_cast<int64_t>(quads.count());
+  if (kernels.staged->column_bytes == 4) {
+    std::memcpy(memory.get(), quads.weights(0), count * quad_bytes);
+  } else {
+    for (int64_t quad = 0; quad < count; ++quad) {
+      std::byte* to = memory.get() + quad / 2 * 2 * quad_bytes + quad % 2 * 4;
+      for (int64_t i = 0; i < quad_bytes; i += 4) std::memcpy(to + 2 * i, quads.weights(quad) + i, 4);
+    }
+  }
+  return {.vectors = quad_bytes / 4 / kernels.lanes,
+          .whole_quads = count,
+          .weights = std::move(memory),
+          .bytes = count * quad_bytes};
+}
+
+/// `memory` is null if the size depends on the weights.
+BytePanel pack_in_place(const Quads& quads, const kernels::IntegerKernels& kernels, std::shared_ptr<std::byte> memory) {
   const Order order = choose_order(quads, kernels.short_sums);
   const int64_t quad_bytes = quads.quad_bytes();
   BytePanel panel{.vectors = quad_bytes / 4 / kernels.lanes, .whole_quads = static_cast<int64_t>(order.whole.size())};
@@ -125,7 +197,7 @@ BytePanel pack(const Quads& quads, const kernels::IntegerKernels& kernels) {
   }
   const int64_t widened = kernels.short_sums ? panel.whole_quads : 0;
   panel.bytes = (static_cast<int64_t>(all.size()) + widened) * quad_bytes;
-  panel.weights = allocate(panel.bytes);
+  panel.weights = memory ? std::move(memory) : allocate(panel.bytes);
   panel.places.reserve(all.size());
   for (int64_t i = 0; i < all.size(); ++i) {
     panel.places.push_back(quads.place(all[i]));
@@ -142,43 +214,62 @@ BytePanel pack(const Quads& quads, const kernels::IntegerKernels& kernels) {
   return panel;
 }
 
+const kernels::StagedKernels* staged_kernels(const ByteWeights& weights, const kernels::IntegerKernels& kernels) {
+  const kernels::StagedKernels* staged = kernels.staged;
+  return staged && weights.rows.size() >= staged->least_depth && weights.depth >= 2 * staged->tap_step ? staged
+                                                                                                       : nullptr;
+}
+
 }  // namespace
 
-BytePanels::BytePanels(const ByteWeights& weights, const kernels::IntegerKernels& kernels)
-    : strips_per_group(ceil_div(weights.columns, kernels::kStripColumns)),
-      panels_per_group(ceil_div(weights.columns, kernels.panel_vectors * kernels.lanes)) {
+BytePanels::BytePanels(const ByteWeights& weights, const kernels::IntegerKernels& kernels, ThreadPool& pool)
+    : staged(staged_kernels(weights, kernels)),
+      width((staged ? staged->panel_vectors : kernels.panel_vectors) * kernels.lanes),
+      strips_per_group(ceil_div(weights.columns, kernels::kStripColumns)),
+      panels_per_group(ceil_div(weights.columns, width)),
+      panels(weights.groups * panels_per_group),
+      column_sums(weights.groups * strips_per_group * kernels::kStripColumns) {
   const auto depth = static_cast<int64_t>(weights.rows.size());
-  const int64_t taps = depth / weights.depth;
-  const int64_t width = kernels.panel_vectors * kernels.lanes;
-  const auto* bytes = static_cast<const uint8_t*>(weights.values.data());
+  const auto sources_of = [&](const Ints& rows) {
+    return staged ? staged_sources(rows, weights.depth, *staged) : sources_in_place(rows, weights.depth);
+  };
+  const auto pack = staged ? pack_staged : pack_in_place;
+  const std::vector<QuadSource> sources = sources_of(weights.rows);
+  const int64_t column_bytes = 4 * static_cast<int64_t>(sources.size());
+  if (staged) staged_depth = column_bytes;
+
   // The weights are packed as int8, which moves the zero points of uint8 ones.
-  const bool is_unsigned = weights.values.dtype() == DType::uint8;
-  const int32_t shift = is_unsigned ? 128 : 0;
-  column_sums.resize(weights.groups * strips_per_group * kernels::kStripColumns);
+  const uint8_t shift = weights.values.dtype() == DType::uint8 ? 128 : 0;
   if (std::ranges::any_of(weights.zeros, [&](int32_t zero) { return zero != shift; })) {
     zeros.resize(column_sums.size());
-    Quads quads(taps, weights.depth, kernels.lanes);
-    quads.set_column(0, [](size_t) { return int8_t{1}; });
-    ones = pack(quads, kernels);
+    const std::array<uint8_t, 4> quad{1, 1, 1, 1};
+    ones = pack(Quads(sources_of(Ints(depth)), quad.data(), 0, 1, kernels.lanes, 0), kernels,
+                staged ? allocate(column_bytes * kernels.lanes) : nullptr);
   }
 
-  panels.reserve(weights.groups * panels_per_group);
-  for (int64_t group = 0; group < weights.groups; ++group) {
-    for (int64_t first = 0; first < weights.columns; first += width) {
-      const int64_t columns = std::min(width, weights.columns - first);
-      Quads quads(taps, weights.depth, round_up(columns, kernels.lanes));
-      for (int64_t i = 0; i < columns; ++i) {
-        const int64_t column = group * weights.columns + first + i;
-        const int64_t sum =
-            quads.set_column(i, [from = bytes + column * weights.column_stride, rows = weights.rows.data(),
-                                 shift](size_t k) { return static_cast<int8_t>(from[rows[k]] ^ shift); });
-        const int64_t entry = group * strips_per_group * kernels::kStripColumns + first + i;
-        column_sums[entry] = static_cast<int32_t>(sum - depth * (weights.zeros[column] - shift));
-        if (!zeros.empty()) zeros[entry] = weights.zeros[column] - shift;
-      }
-      panels.push_back(pack(quads, kernels));
+  // One block for all the panels may get huge pages.
+  const int64_t group_bytes = round_up(weights.columns, kernels.lanes) * column_bytes;
+  const std::shared_ptr<std::byte> block = kernels.short_sums ? nullptr : allocate(weights.groups * group_bytes);
+  const auto pack_panel = [&](int64_t index) {
+    const int64_t group = index / panels_per_group;
+    const int64_t first = index % panels_per_group * width;
+    const int64_t columns = std::min(width, weights.columns - first);
+    const int64_t column = group * weights.columns + first;
+    const Quads quads(sources, static_cast<const uint8_t*>(weights.values.data()) + column * weights.column_stride,
+                      weights.column_stride, columns, kernels.lanes, shift);
+    const auto sums = quads.column_sums();
+    const int64_t entry = group * strips_per_group * kernels::kStripColumns + first;
+    for (int64_t i = 0; i < columns; ++i) {
+      const int32_t zero = weights.zeros[column + i] - shift;
+      column_sums[entry + i] = static_cast<int32_t>(sums[i] - depth * zero);
+      if (!zeros.empty()) zeros[entry + i] = zero;
     }
-  }
+    std::byte* const start = block ? block.get() + group * group_bytes + first * column_bytes : nullptr;
+    panels[index] = pack(quads, kernels, {block, start});
+  };
+  pool.run_ranges(static_cast<int64_t>(panels.size()), width * depth / 4, [&](int64_t begin, int64_t end, int) {
+    for (int64_t index = begin; index < end; ++index) pack_panel(index);
+  });
 }
 
 }  // namespace offramp::cpu

@@ -23,7 +23,8 @@ struct ByteWeights {
 /// Some columns, as `kernels::BytePanelProduct` takes them.
 struct BytePanel {
   int64_t vectors = 0;
-  /// The place in the depth of each quad's first byte. A quad whose weights are all zero is left out.
+  /// The place in the depth of each quad's first byte. A quad whose weights are all zero is left out. Staged
+  /// panels have all their quads, in order, and no places.
   std::vector<int32_t> places;
   int64_t whole_quads = 0;
   std::vector<int32_t> runs;
@@ -33,8 +34,13 @@ struct BytePanel {
 
 /// Weights packed for one instruction set. Each group's columns are cut into strips, and those into panels.
 struct BytePanels {
-  BytePanels(const ByteWeights& weights, const kernels::IntegerKernels& kernels);
+  BytePanels(const ByteWeights& weights, const kernels::IntegerKernels& kernels, ThreadPool& pool);
 
+  /// Set if they are packed for these, and then the depth with its padding.
+  const kernels::StagedKernels* staged;
+  int64_t staged_depth = 0;
+  /// The columns of a whole panel.
+  int64_t width;
   int64_t strips_per_group;
   int64_t panels_per_group;
   std::vector<BytePanel> panels;

@@ -45,9 +45,12 @@ class ByteProduct {
       : kernels_(signature.kernels.integer),
         encoding_(group.inputs[0]),
         input_(std::move(input)),
-        gemm_(shape, panels, signature.kernels, signature.threads),
+        gemm_(shape, panels, signature, kernel),
         columns_(group, *panels, shape.columns),
-        operands_{.dtype = group.output.dtype, .rounding = group.rounding(), .activation = epilogue.activation},
+        operands_{.dtype = group.output.dtype,
+                  .rounding = group.product_rounding(static_cast<int64_t>(shape.tap_offsets.size()) * shape.depth),
+                  .addition = group.sum ? group.sum->for_kernels() : kernels::ByteResidual{},
+                  .activation = epilogue.activation},
         flip_(encoding_.flip() ^ encoding_.for_products(kernels_).flip()),
         // A quad of less than four bytes' depth reads beyond its tap.
         copies_(input_.has_margins() || flip_ != 0 || shape.depth < 4),
@@ -79,8 +82,8 @@ class ByteProduct {
     }
     operands.biases = columns_.biases();
     operands.c = call.outputs[0];
-    operands.residual = has_residual_ ? call.input<float>(kResidualInput) : nullptr;
-    gemm_.run(operands, call.pool);
+    operands.residual = has_residual_ ? call.inputs[kResidualInput] : nullptr;
+    gemm_.run(operands, call);
   }
 
  private:
@@ -122,7 +125,7 @@ Kernel product_kernel(const IntegerGroup& group, const Epilogue& epilogue, const
   const auto panels = signature.memo.get<BytePanels>("panels of depth " + std::to_string(shape.depth), [&] {
     auto packed = std::make_shared<BytePanels>(
         ByteWeights{weights, group.weight_zeros, shape.groups, shape.columns, shape.depth, rows, column_stride},
-        signature.kernels.integer);
+        signature.kernels.integer, signature.pool);
     release_mapped_pages(weights.data(), weights.byte_size());
     return packed;
   });

@@ -12,4 +12,7 @@ std::vector<LoweredStep> select_integer_steps(const Program& program, const Cons
 /// type that the product would otherwise convert it to.
 void match_signs(std::vector<LoweredStep>& steps, const Program& program, const kernels::IntegerKernels& kernels);
 
+/// Takes each 8-bit addition of two tensors of one shape into a product that makes one of them for it alone.
+void fuse_sums(std::vector<LoweredStep>& steps, const Program& program);
+
 }  // namespace offramp::cpu

@@ -11,14 +11,6 @@ OFFRAMP_INLINE void by_vectors(int64_t count, Body body) {
   if (first < count) body(first, count - first);
 }
 
-/// The bytes' distances from their zero point, interleaved.
-OFFRAMP_INLINE Four<Floats> centred(Bytes x, const Scaling& scaling) {
-  const Four<Words> wide = widen(x ^ scaling.flip);
-  Four<Floats> values;
-  OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) values[v] = to_floats(wide[v] - static_cast<uint32_t>(scaling.zero));
-  return values;
-}
-
 template <class Function>
 OFFRAMP_INLINE void combine(const ByteRows a, const ByteRows b, const Rounder round, uint8_t* y, int64_t y_stride,
                             int64_t rows, int64_t columns, Function function) {
@@ -66,13 +58,24 @@ __attribute__((flatten)) void flip(uint8_t flip, const uint8_t* x, uint8_t* y, i
 __attribute__((flatten)) void quantise(const float* x, float scale, const Rounding& rounding, uint8_t* y,
                                        int64_t size) {
   const Rounder round(rounding);
+  // Division is slow. The products with the floats on each side of the reciprocal lie on each side of the quotient, so
+  // where they give the same bytes, it does too.
+  const bool has_reciprocal = scale > 0x1p-100F && scale < 0x1p100F;
+  const auto below = as<float>(as<uint32_t>(1 / scale) - 1);
+  const auto above = as<float>(as<uint32_t>(1 / scale) + 1);
   by_vectors(size, [&](int64_t first, int64_t count) {
-    Four<Floats> steps{};
+    Four<Floats> values{};
     OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) {
-      if (v * kLanes < count)
-        steps[v] = as<Floats>(load_first(x + first + v * kLanes, (count - v * kLanes) * 4)) / scale;
+      if (v * kLanes < count) values[v] = as<Floats>(load_first(x + first + v * kLanes, (count - v * kLanes) * 4));
     }
-    store_first(after_narrowing(round(steps)), y + first, count);
+    const auto narrowed = [&](auto steps) {
+      return narrow<false>({{steps(values[0]), steps(values[1]), steps(values[2]), steps(values[3])}}, round.zero);
+    };
+    Bytes bytes = narrowed([=](Floats value) { return value * below; });
+    if (__builtin_expect(!has_reciprocal || !same(bytes, narrowed([=](Floats value) { return value * above; })), 0)) {
+      bytes = narrowed([=](Floats value) { return value / scale; });
+    }
+    store_first(after_narrowing(round.limit(bytes)), y + first, count);
   });
 }
 
@@ -103,11 +106,18 @@ constinit const IntegerKernels kKernels{
     .signed_inputs = kSignedInputs,
     .short_sums = kShortSums,
     .tap_group = kTapGroup,
+#ifdef __AMX_INT8__
+    .staged = &kStagedKernels,
+#endif
     .multiply = multiply,
     .subtract_zeros = subtract_zeros,
     .requantise = requantise,
+    .requantise_and_add = requantise_and_add,
     .rescale = rescale,
     .depthwise = depthwise,
+#ifdef OFFRAMP_QUAD_TAPS
+    .depthwise_3x3 = depthwise_3x3,
+#endif
     .max_pool = max_pool,
     .average_pool = average_pool,
     .add = add,

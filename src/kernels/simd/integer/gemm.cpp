@@ -111,60 +111,8 @@ void multiply_panel(const BytePanelProduct& p) {
   }
 }
 
-/// The columns from `first` on that narrow to one vector of bytes.
-template <int kVectors = 4>
-void requantise_columns(const Sums& s, int64_t first, const Rounder round, uint8_t* y, int64_t y_stride) {
-  const int64_t columns = smaller(s.columns - first, kBytes);
-  if constexpr (kVectors > 1) {
-    if (columns <= (kVectors - 1) * kLanes) return requantise_columns<kVectors - 1>(s, first, round, y, y_stride);
-  }
-  Floats scales[kVectors];
-  Floats biases[kVectors];
-  OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
-    scales[v] = load<Floats>(s.scales + first + v * kLanes);
-    biases[v] = load<Floats>(s.biases + first + v * kLanes);
-  }
-  const int32_t* sums = s.sums + first;
-  for (int64_t row = 0, rows = s.rows; row < rows; ++row) {
-    Four<Floats> steps{};
-    OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
-      steps[v] = mul_add(to_floats(load<Words>(sums + row * kStripColumns + v * kLanes)), scales[v], biases[v]);
-    }
-    store_first(after_narrowing(round(steps)), y + row * y_stride + first, columns);
-  }
-}
-
 }  // namespace
 
 void multiply(const BytePanelProduct& product) { multiply_panel(product); }
-
-void subtract_zeros(const int32_t* row_sums, const int32_t* zeros, int32_t* sums, int64_t rows, int64_t columns) {
-  for (int64_t row = 0; row < rows; ++row) {
-    const auto row_sum = splat<Words>(static_cast<uint32_t>(row_sums[row]));
-    for (int64_t column = 0; column < columns; column += kLanes) {
-      int32_t* sum = sums + row * kStripColumns + column;
-      store(load<Words>(sum) - row_sum * load<Words>(zeros + column), sum);
-    }
-  }
-}
-
-void requantise(const Sums& sums, const Rounding& rounding, uint8_t* y, int64_t y_stride) {
-  for (int64_t first = 0; first < sums.columns; first += kBytes) {
-    requantise_columns(sums, first, Rounder(rounding), y, y_stride);
-  }
-}
-
-void rescale(const Sums& sums, const float* addend, int64_t addend_stride, float* y, int64_t y_stride) {
-  const Sums s = sums;
-  for (int64_t row = 0; row < s.rows; ++row) {
-    for (int64_t column = 0; column < s.columns; column += kLanes) {
-      const int64_t bytes = (s.columns - column) * 4;
-      Floats value = mul_add(to_floats(load<Words>(s.sums + row * kStripColumns + column)),
-                             load<Floats>(s.scales + column), load<Floats>(s.biases + column));
-      if (addend) value += as<Floats>(load_first(addend + row * addend_stride + column, bytes));
-      store_first(as<Bytes>(value), y + row * y_stride + column, bytes);
-    }
-  }
-}
 
 }  // namespace offramp::kernels::OFFRAMP_ISA::integer

@@ -39,6 +39,9 @@ struct Four {
   OFFRAMP_INLINE const V& operator[](int index) const { return parts[index]; }
 };
 
+/// Adding this to a small float leaves no bits for a fraction, and so rounds it to even.
+constexpr float kNoFraction = 0x1.8p23F;
+
 constexpr int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 template <class To, class From>

@@ -10,14 +10,33 @@
 
 namespace offramp::kernels::OFFRAMP_ISA::integer {
 
+extern const StagedKernels kStagedKernels;
+
 void multiply(const BytePanelProduct& product);
 void subtract_zeros(const int32_t* row_sums, const int32_t* zeros, int32_t* sums, int64_t rows, int64_t columns);
 void requantise(const Sums& sums, const Rounding& rounding, uint8_t* y, int64_t y_stride);
+void requantise_and_add(const Sums& sums, const Rounding& rounding, const ByteResidual& residual, uint8_t* y,
+                        int64_t stride);
 void rescale(const Sums& sums, const float* addend, int64_t addend_stride, float* y, int64_t y_stride);
 
 void depthwise(const ByteWindows& windows, const std::byte* weights);
+void depthwise_3x3(const ByteWindows& windows, const std::byte* weights);
 void max_pool(const ByteWindows& windows);
 void average_pool(const ByteWindows& windows, const ByteAverage& average);
+
+#ifdef OFFRAMP_QUAD_TAPS
+constexpr int kTapGroup = 4;
+
+OFFRAMP_INLINE void add_quads(Four<Words>& sums, const Four<Words>& quads, const std::byte* weights) {
+  OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) {
+    sums[v] = dot(sums[v], as<Bytes>(quads[v]), load<Bytes>(weights + v * kBytes));
+  }
+}
+
+OFFRAMP_INLINE void add_taps(Four<Words>& sums, const Bytes (&x)[kTapGroup], const std::byte* weights) {
+  add_quads(sums, zip(x[0], x[1], x[2], x[3]), weights);
+}
+#endif
 
 /// The first `count` bytes, up to a whole vector of them. These touch no other memory.
 #if !defined(HWY_COMPILE_ONLY_SCALAR) && defined(__AVX512BW__)
@@ -42,23 +61,47 @@ OFFRAMP_INLINE void store_first(Bytes value, void* to, int64_t count) {
 }
 #endif
 
+/// Stores the first `count` bytes of one of a vector's `kParts` equal parts.
+template <int kParts>
+OFFRAMP_INLINE void store_part(Bytes value, int part, uint8_t* to, int64_t count) {
+  if constexpr (kParts == 1) return store_first(value, to, count);
+  uint8_t bytes[kBytes];
+  store(value, bytes);
+  copy_few<kBytes / kParts>(bytes + part * kBytes / kParts, to, smaller(count, kBytes / kParts));
+}
+
+/// The bytes' distances from their zero point, interleaved.
+OFFRAMP_INLINE Four<Floats> centred(Bytes x, const Scaling& scaling) {
+  // Under these bits, a byte is the float 2^23 + byte.
+  const Four<Words> wide = widen(x ^ scaling.flip, 0x4b00);
+  Four<Floats> values;
+  OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) values[v] =
+      as<Floats>(wide[v]) - (0x1p23F + static_cast<float>(scaling.zero));
+  return values;
+}
+
 /// The one way in which any of these loops turns steps into bytes.
 struct Rounder {
   explicit Rounder(const Rounding& rounding)
       : zero(splat<Shorts>(static_cast<uint16_t>(rounding.zero))),
         least(splat<Bytes>(rounding.least)),
         greatest(splat<Bytes>(rounding.greatest)),
-        flip(splat<Bytes>(rounding.flip)) {}
+        flip(splat<Bytes>(rounding.flip)),
+        only_narrows(rounding.bounded && rounding.least == 0 && rounding.greatest == 255 && rounding.flip == 0) {}
 
   /// The steps are interleaved.
   OFFRAMP_INLINE Bytes operator()(const Four<Floats>& steps) const {
-    return lesser(greater(narrow(steps, zero), least), greatest) ^ flip;
+    if (__builtin_expect(only_narrows, 1)) return narrow<true>(steps, zero);
+    return limit(narrow<false>(steps, zero));
   }
+
+  OFFRAMP_INLINE Bytes limit(Bytes narrowed) const { return lesser(greater(narrowed, least), greatest) ^ flip; }
 
   Shorts zero;
   Bytes least;
   Bytes greatest;
   Bytes flip;
+  bool only_narrows;
 };
 
 }  // namespace offramp::kernels::OFFRAMP_ISA::integer

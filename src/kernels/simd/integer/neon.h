@@ -15,16 +15,25 @@ OFFRAMP_INLINE Floats mul_add(Floats a, Floats b, Floats c) {
   return as<Floats>(vfmaq_f32(as<float32x4_t>(c), as<float32x4_t>(a), as<float32x4_t>(b)));
 }
 
-OFFRAMP_INLINE Four<Words> widen(Bytes x) {
-  const uint16x8_t low = vmovl_u8(vget_low_u8(as<uint8x16_t>(x)));
-  const uint16x8_t high = vmovl_high_u8(as<uint8x16_t>(x));
-  return {{as<Words>(vmovl_u16(vget_low_u16(low))), as<Words>(vmovl_high_u16(low)),
-           as<Words>(vmovl_u16(vget_low_u16(high))), as<Words>(vmovl_high_u16(high))}};
+OFFRAMP_INLINE Floats clamped(Floats x, Floats least, Floats greatest) {
+  // What arithmetic gives is never a signalling NaN, which alone these would pass on.
+  return as<Floats>(vminnmq_f32(vmaxnmq_f32(as<float32x4_t>(x), as<float32x4_t>(least)), as<float32x4_t>(greatest)));
 }
 
+OFFRAMP_INLINE bool same(Bytes a, Bytes b) { return vmaxvq_u32(as<uint32x4_t>(a ^ b)) == 0; }
+
+OFFRAMP_INLINE Four<Words> widen(Bytes x, uint16_t high = 0) {
+  const uint16x8x2_t first = vzipq_u16(vmovl_u8(vget_low_u8(as<uint8x16_t>(x))), vdupq_n_u16(high));
+  const uint16x8x2_t second = vzipq_u16(vmovl_high_u8(as<uint8x16_t>(x)), vdupq_n_u16(high));
+  return {{as<Words>(first.val[0]), as<Words>(first.val[1]), as<Words>(second.val[0]), as<Words>(second.val[1])}};
+}
+
+template <bool kBounded>
 OFFRAMP_INLINE Bytes narrow(const Four<Floats>& steps, Shorts zero) {
   // The conversion saturates, but would take NaN to zero.
-  const auto round = [](Floats x) { return vcvtnq_s32_f32(as<float32x4_t>(x > -256 ? x : splat<Floats>(-256.0F))); };
+  const auto round = [](Floats x) {
+    return vcvtnq_s32_f32(kBounded ? as<float32x4_t>(x) : vmaxnmq_f32(as<float32x4_t>(x), vdupq_n_f32(-256)));
+  };
   const auto half = [&](int first) {
     return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(round(steps[first])), round(steps[first + 1])), as<int16x8_t>(zero));
   };
@@ -41,16 +50,16 @@ OFFRAMP_INLINE Words dot(Words sums, Bytes inputs, Bytes weights) {
   return as<Words>(vdotq_s32(as<int32x4_t>(sums), as<int8x16_t>(inputs), as<int8x16_t>(weights)));
 }
 
-constexpr int kTapGroup = 4;
+#define OFFRAMP_QUAD_TAPS
 constexpr int64_t kTapGroupBytes = 4 * kBytes;
 
-OFFRAMP_INLINE void add_taps(Four<Words>& sums, const Bytes (&x)[kTapGroup], const std::byte* weights) {
-  const uint8x16x2_t first = vzipq_u8(as<uint8x16_t>(x[0]), as<uint8x16_t>(x[1]));
-  const uint8x16x2_t second = vzipq_u8(as<uint8x16_t>(x[2]), as<uint8x16_t>(x[3]));
-  OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) {
-    const uint16x8x2_t quads = vzipq_u16(as<uint16x8_t>(first.val[v / 2]), as<uint16x8_t>(second.val[v / 2]));
-    sums[v] = dot(sums[v], as<Bytes>(quads.val[v % 2]), load<Bytes>(weights + v * kBytes));
-  }
+/// Lanes that each have a byte of all four.
+OFFRAMP_INLINE Four<Words> zip(Bytes a, Bytes b, Bytes c, Bytes d) {
+  const uint8x16x2_t ab = vzipq_u8(as<uint8x16_t>(a), as<uint8x16_t>(b));
+  const uint8x16x2_t cd = vzipq_u8(as<uint8x16_t>(c), as<uint8x16_t>(d));
+  const uint16x8x2_t low = vzipq_u16(as<uint16x8_t>(ab.val[0]), as<uint16x8_t>(cd.val[0]));
+  const uint16x8x2_t high = vzipq_u16(as<uint16x8_t>(ab.val[1]), as<uint16x8_t>(cd.val[1]));
+  return {{as<Words>(low.val[0]), as<Words>(low.val[1]), as<Words>(high.val[0]), as<Words>(high.val[1])}};
 }
 #else
 constexpr int kTileRows = 4;

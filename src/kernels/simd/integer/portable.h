@@ -17,23 +17,31 @@ OFFRAMP_INLINE Floats mul_add(Floats a, Floats b, Floats c) {
   return c;
 }
 
-/// Interleaved.
-OFFRAMP_INLINE Four<Words> widen(Bytes x) {
+/// NaN gives `least`.
+OFFRAMP_INLINE Floats clamped(Floats x, Floats least, Floats greatest) {
+  const Floats raised = x > least ? x : least;
+  return raised < greatest ? raised : greatest;
+}
+
+OFFRAMP_INLINE bool same(Bytes a, Bytes b) { return __builtin_memcmp(&a, &b, kBytes) == 0; }
+
+/// Interleaved. The upper half of each word is `high`.
+OFFRAMP_INLINE Four<Words> widen(Bytes x, uint16_t high = 0) {
   Four<Words> wide;
-  OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) wide[v] = Words{x[4 * v], x[4 * v + 1], x[4 * v + 2], x[4 * v + 3]};
+  OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) wide[v] =
+      Words{x[4 * v], x[4 * v + 1], x[4 * v + 2], x[4 * v + 3]} | uint32_t{high} << 16;
   return wide;
 }
 
 /// Rounds interleaved floats to even, adds a zero point from 0 to 255 and saturates. NaN gives 0.
+/// `kBounded` is as in Rounding.
+template <bool kBounded>
 OFFRAMP_INLINE Bytes narrow(const Four<Floats>& steps, Shorts zero) {
-  // Adding this leaves no bits for a fraction.
-  constexpr float kRounder = 0x1.8p23F;
   const auto least = splat<Floats>(-static_cast<float>(zero[0]));
   const Floats greatest = least + 255;
   Bytes bytes{};
   for (int v = 0; v < 4; ++v) {
-    const Floats raised = steps[v] > least ? steps[v] : least;
-    const Floats rounded = (raised < greatest ? raised : greatest) + kRounder - kRounder - least;
+    const Floats rounded = clamped(steps[v], least, greatest) + kNoFraction - kNoFraction - least;
     for (int i = 0; i < kLanes; ++i) bytes[v * kLanes + i] = static_cast<uint8_t>(rounded[i]);
   }
   return bytes;

@@ -13,10 +13,27 @@ OFFRAMP_INLINE void fill_block(const ByteWindows& w, int64_t row, int64_t channe
   }
 }
 
+/// A block of depthwise weights starts with three arrays of this size.
+constexpr int64_t kArrayBytes = 4 * kBytes;
+
+OFFRAMP_INLINE Four<Words> initial_sums(const std::byte* block) {
+  Four<Words> sums;
+  OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) sums[v] = load<Words>(block + v * kBytes);
+  return sums;
+}
+
+OFFRAMP_INLINE Four<Floats> steps_of(const Four<Words>& sums, const std::byte* block) {
+  Four<Floats> steps;
+  OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) {
+    steps[v] = mul_add(to_floats(sums[v]), load<Floats>(block + kArrayBytes + v * kBytes),
+                       load<Floats>(block + 2 * kArrayBytes + v * kBytes));
+  }
+  return steps;
+}
+
 /// `kTaps` is their number, or zero for any.
 template <int kTaps>
 void convolve(const ByteWindows w, const std::byte* weights) {
-  constexpr int64_t kArrayBytes = 4 * kBytes;
   const Rounder round(w.rounding);
   const int64_t taps = kTaps > 0 ? kTaps : w.taps;
   const int64_t groups = (taps + kTapGroup - 1) / kTapGroup;
@@ -24,8 +41,7 @@ void convolve(const ByteWindows w, const std::byte* weights) {
     const std::byte* block = weights;
     for (int64_t channel = 0; channel < w.channels; channel += kBytes) {
       fill_block(w, row, channel, [&](const uint8_t* x, int64_t) {
-        Four<Words> sums;
-        OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) sums[v] = load<Words>(block + v * kBytes);
+        Four<Words> sums = initial_sums(block);
         const auto add_group = [&](int64_t group) {
           Bytes inputs[kTapGroup];
           OFFRAMP_UNROLL for (int i = 0; i < kTapGroup; ++i) {
@@ -39,19 +55,53 @@ void convolve(const ByteWindows w, const std::byte* weights) {
         } else {
           for (int64_t group = 0; group < groups; ++group) add_group(group);
         }
-        Four<Floats> steps;
-        OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) {
-          steps[v] = mul_add(to_floats(sums[v]), load<Floats>(block + kArrayBytes + v * kBytes),
-                             load<Floats>(block + 2 * kArrayBytes + v * kBytes));
-        }
-        return round(steps);
+        return round(steps_of(sums, block));
       });
       block += 3 * kArrayBytes + groups * kTapGroupBytes;
     }
   }
 }
 
+#ifdef OFFRAMP_QUAD_TAPS
+/// Goes down each column of windows, so that a line's three taps are zipped once for all the windows over them.
+template <int kStride>
+void slide_down(const ByteWindows w, const std::byte* weights) {
+  const Rounder round(w.rounding);
+  const int64_t across = w.tap_offsets[1];
+  const int64_t down = w.tap_offsets[3];
+  const auto line_at = [=](const uint8_t* x) {
+    return zip(load<Bytes>(x), load<Bytes>(x + across), load<Bytes>(x + 2 * across), Bytes{});
+  };
+  for (int64_t pixel = 0; pixel < w.pixels; ++pixel) {
+    const std::byte* block = weights;
+    for (int64_t channel = 0; channel < w.channels; channel += kBytes, block += 3 * (kArrayBytes + kTapGroupBytes)) {
+      const uint8_t* x = w.x + pixel * w.pixel_stride + channel;
+      uint8_t* y = w.y + pixel * w.channels + channel;
+      Four<Words> top = line_at(x);
+      Four<Words> middle = kStride == 1 ? line_at(x + down) : top;
+      for (int64_t row = 0; row < w.rows; ++row, x += kStride * down, y += w.pixels * w.channels) {
+        if (kStride == 2) middle = line_at(x + down);
+        Four<Words> sums = initial_sums(block);
+        add_quads(sums, top, block + 3 * kArrayBytes);
+        add_quads(sums, middle, block + 3 * kArrayBytes + kTapGroupBytes);
+        const Four<Words> bottom = line_at(x + 2 * down);
+        add_quads(sums, bottom, block + 3 * kArrayBytes + 2 * kTapGroupBytes);
+        store_first(round(steps_of(sums, block)), y, w.channels - channel);
+        top = kStride == 1 ? middle : bottom;
+        middle = bottom;
+      }
+    }
+  }
+}
+#endif
+
 }  // namespace
+
+#ifdef OFFRAMP_QUAD_TAPS
+__attribute__((flatten)) void depthwise_3x3(const ByteWindows& windows, const std::byte* weights) {
+  windows.row_stride == windows.tap_offsets[3] ? slide_down<1>(windows, weights) : slide_down<2>(windows, weights);
+}
+#endif
 
 __attribute__((flatten)) void depthwise(const ByteWindows& windows, const std::byte* weights) {
   windows.taps == 9 ? convolve<9>(windows, weights) : convolve<0>(windows, weights);

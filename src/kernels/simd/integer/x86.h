@@ -20,9 +20,10 @@ constexpr int kPanelVectors = 4;
 // The plain forms of several of these start from an unset vector, of which g++ 12 warns.
 constexpr __mmask16 kAllLanes = 0xffff;
 
-OFFRAMP_INLINE Raw round_at_most(Floats bound, Floats x) {
-  return _mm512_maskz_cvtps_epi32(kAllLanes, _mm512_maskz_min_ps(kAllLanes, bound, x));
-}
+OFFRAMP_INLINE Raw round_to_ints(Floats x) { return _mm512_maskz_cvtps_epi32(kAllLanes, x); }
+OFFRAMP_INLINE Floats min_or_second(Floats a, Floats b) { return _mm512_maskz_min_ps(kAllLanes, a, b); }
+OFFRAMP_INLINE Floats max_or_second(Floats a, Floats b) { return _mm512_maskz_max_ps(kAllLanes, a, b); }
+OFFRAMP_INLINE bool same(Bytes a, Bytes b) { return _mm512_cmpneq_epi32_mask(as<Raw>(a), as<Raw>(b)) == 0; }
 OFFRAMP_INLINE Raw repeat_16_bytes(const uint8_t* from) {
   return _mm512_maskz_broadcast_i32x4(kAllLanes, load<__m128i>(from));
 }
@@ -36,7 +37,10 @@ OFFRAMP_INLINE Bytes before_widening(Bytes x) { return after_narrowing(x); }
 using Raw = __m256i;
 constexpr int kPanelVectors = 2;
 
-OFFRAMP_INLINE Raw round_at_most(Floats bound, Floats x) { return _mm256_cvtps_epi32(_mm256_min_ps(bound, x)); }
+OFFRAMP_INLINE Raw round_to_ints(Floats x) { return _mm256_cvtps_epi32(x); }
+OFFRAMP_INLINE Floats min_or_second(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+OFFRAMP_INLINE Floats max_or_second(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+OFFRAMP_INLINE bool same(Bytes a, Bytes b) { return _mm256_movemask_epi8(as<Raw>(a == b)) == -1; }
 OFFRAMP_INLINE Raw repeat_16_bytes(const uint8_t* from) { return _mm256_broadcastsi128_si256(load<__m128i>(from)); }
 OFFRAMP_INLINE Bytes after_narrowing(Bytes x) {
   return as<Bytes>(_mm256_permutevar8x32_epi32(as<Raw>(x), as<Raw>(Ints{0, 4, 1, 5, 2, 6, 3, 7})));
@@ -72,14 +76,23 @@ OFFRAMP_INLINE Four<Words> zip(Bytes a, Bytes b) {
            as<Words>(OFFRAMP_X86(unpacklo_epi8)(high, Raw{})), as<Words>(OFFRAMP_X86(unpackhi_epi8)(high, Raw{}))}};
 }
 
-OFFRAMP_INLINE Four<Words> widen(Bytes x) { return zip(x, Bytes{}); }
+OFFRAMP_INLINE Four<Words> widen(Bytes x, uint16_t high = 0) {
+  return zip(x, Bytes{}, splat<Bytes>(static_cast<uint8_t>(high)), splat<Bytes>(static_cast<uint8_t>(high >> 8)));
+}
 
+OFFRAMP_INLINE Floats clamped(Floats x, Floats least, Floats greatest) {
+  return min_or_second(max_or_second(x, least), greatest);
+}
+
+template <bool kBounded>
 OFFRAMP_INLINE Bytes narrow(const Four<Floats>& steps, Shorts zero) {
   // NaN, and whatever an int32 cannot hold, converts to the least int32.
-  const auto bound = splat<Floats>(255.0F);
-  const Raw low = OFFRAMP_X86(packs_epi32)(round_at_most(bound, steps[0]), round_at_most(bound, steps[1]));
-  const Raw high = OFFRAMP_X86(packs_epi32)(round_at_most(bound, steps[2]), round_at_most(bound, steps[3]));
-  return as<Bytes>(OFFRAMP_X86(packus_epi16)(as<Raw>(as<Shorts>(low) + zero), as<Raw>(as<Shorts>(high) + zero)));
+  const auto round = [](Floats x) { return round_to_ints(kBounded ? x : min_or_second(splat<Floats>(255.0F), x)); };
+  const auto half = [&](int first) {
+    return OFFRAMP_X86(adds_epi16)(OFFRAMP_X86(packs_epi32)(round(steps[first]), round(steps[first + 1])),
+                                   as<Raw>(zero));
+  };
+  return as<Bytes>(OFFRAMP_X86(packus_epi16)(half(0), half(2)));
 }
 
 #ifdef OFFRAMP_SHORT_SUMS
@@ -116,14 +129,7 @@ OFFRAMP_INLINE Words dot(Words sums, Bytes inputs, Bytes weights) {
   return as<Words>(_mm512_dpbusd_epi32(as<Raw>(sums), as<Raw>(inputs), as<Raw>(weights)));
 }
 
-constexpr int kTapGroup = 4;
-
-OFFRAMP_INLINE void add_taps(Four<Words>& sums, const Bytes (&x)[kTapGroup], const std::byte* weights) {
-  const Four<Words> quads = zip(x[0], x[1], x[2], x[3]);
-  OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) {
-    sums[v] = dot(sums[v], as<Bytes>(quads[v]), load<Bytes>(weights + v * kBytes));
-  }
-}
+#define OFFRAMP_QUAD_TAPS
 #endif
 
 OFFRAMP_INLINE Bytes look_up(const uint8_t* table, Bytes x) {

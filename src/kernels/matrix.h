@@ -73,15 +73,38 @@ struct DepthwiseRow {
   int64_t end;
 };
 
-/// One query's scores, on their way to being weights.
-struct ScoreRow {
-  float* scores;
-  int64_t keys;
-  float scale;
-  /// Null, or one for each key. Where the mask is zero, the score is `fill`.
+/// Takes a panel of queries past some keys. All but the keys and the values have rows of `width` floats, one for each
+/// query.
+struct AttentionTile {
+  /// Whole vectors, and at most `MatrixKernels::panel_columns`.
+  int64_t width;
+  int64_t key_count;
+  int64_t depth;
+  int64_t value_depth;
+
+  const float* keys;
+  int64_t key_stride;
+  const float* values;
+  int64_t value_stride;
+  /// Whether the keys and the values have yet to come into the cache.
+  bool cold;
+
+  /// [depth][width], already scaled.
+  const float* queries;
+  /// Null, or [key_count][width].
   const float* bias;
-  const uint8_t* mask;
+  /// Null, or [key_count / 4, rounded up][width] with a byte for each key. Where that is zero, the score is `fill`.
+  const uint32_t* mask;
   float fill;
+  /// Room for [key_count][width].
+  float* scores;
+
+  /// What the keys so far have left: the greatest score, the sum of the weights exp(score - greatest), and the
+  /// [value_depth][width] weighted sums of the values. The first tile does not read them.
+  bool first;
+  float* tops;
+  float* sums;
+  float* totals;
 };
 
 /// Winograd's F(m x m, 3 x 3) evaluates at 0, at infinity, and at plus and minus each of these. For m = 4 they round
@@ -136,10 +159,10 @@ struct MatrixKernels {
   /// Null in a `reproducible` table.
   WinogradKernels winograd2;
   WinogradKernels winograd4;
-  /// Replaces each score by exp(score - the greatest), and returns their sum.
-  float (*exponentiate)(const ScoreRow& row);
-  /// to[i] = from[i] * factor
-  void (*scale)(const float* from, float factor, float* to, int64_t count);
+  /// Every instruction set gives the same bits.
+  void (*attend)(const AttentionTile& tile);
+  /// The greatest absolute value in some rows, or NaN if they have one.
+  float (*magnitude)(const float* x, int64_t stride, int64_t rows, int64_t columns);
 };
 
 }  // namespace offramp::kernels

@@ -57,7 +57,6 @@ struct Mixture {
       matrix.multiply = multiply_fused;
       matrix.depthwise = depthwise_fused;
     }
-    matrix.exponentiate = scalar.matrix.exponentiate;
     matrix.fold = nullptr;
     matrix.winograd2 = matrix.winograd4 = {};
     vector.activate = own.vector.activate;

@@ -65,6 +65,8 @@ struct VectorKernels {
   void (*reduce_rows)(Reduction reduction, const float* x, float* y, int64_t rows, int64_t columns);
   /// y[column] is the reduction of x[row * stride + column] over the rows.
   void (*reduce_columns)(Reduction reduction, const float* x, int64_t stride, float* y, int64_t rows, int64_t columns);
+  /// y[row] is the sum of x[row * stride + column] * factors[column] over the columns.
+  void (*dot_rows)(const float* x, int64_t stride, const float* factors, float* y, int64_t rows, int64_t columns);
 
   void (*softmax_rows)(bool log, const float* x, float* y, int64_t rows, int64_t columns);
   void (*softmax_columns)(bool log, const float* x, float* y, int64_t stride, int64_t rows, int64_t columns);

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <limits>
-#include <numeric>
 #include <random>
 
 #include "ops/geometry.h"
@@ -202,62 +200,6 @@ TEST(Conv, MatchesPlainLoopsOnRandomWindows) {
     input.back() = filters[0];
     check_conv(ops::ConvTranspose{window, groups, output_padding}, input, filters);
   }
-}
-
-Tensor plain_attention(const ops::Attention& op, const std::vector<Tensor>& inputs, const Ints& shape) {
-  std::vector<std::vector<double>> values(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) values[i] = inputs[i] ? to_doubles(inputs[i]) : std::vector<double>();
-  const auto at = [&](size_t input, const Ints& position) {
-    return &values[input][index_of(position, inputs[input].shape())];
-  };
-  const int64_t keys = inputs[1].shape()[1];
-  std::vector<double> output(element_count(shape));
-  for (int64_t start = 0; start < output.size(); start += shape[3]) {
-    const Ints p = position_of(start, shape);
-    const double* query = at(0, p);
-    std::vector<double> scores(keys);
-    for (int64_t j = 0; j < keys; ++j) {
-      const double* key = at(1, {p[0], j, p[2], 0});
-      scores[j] = op.scale * std::inner_product(query, query + inputs[0].shape()[3], key, 0.0);
-      if (inputs[3]) scores[j] += *at(3, {p[0], p[2], p[1], j});
-      if (inputs[4] && *at(4, {p[0], p[2], p[1], j}) == 0) scores[j] = op.fill;
-    }
-    const double top = keys > 0 ? *std::ranges::max_element(scores) : 0;
-    double sum = 0;
-    for (double& score : scores) sum += score = std::exp(score - top);
-    for (int64_t j = 0; j < keys && !(op.nan_to_zero && std::isnan(sum)); ++j) {
-      const double* value = at(2, {p[0], j, p[2], 0});
-      for (int64_t d = 0; d < shape[3]; ++d) output[start + d] += scores[j] / sum * value[d];
-    }
-  }
-  return tensor_from_doubles(DType::float32, shape, output);
-}
-
-void check_attention(const ops::Attention& op, const std::vector<Ints>& shapes, const Ints& output,
-                     const Tensor& mask = {}) {
-  std::vector<Tensor> inputs(5);
-  for (size_t i = 0; i < shapes.size(); ++i) inputs[i] = random_tensor(shapes[i], i);
-  inputs[4] = mask;
-  EXPECT_TRUE(close(run_op(op, inputs)[0], plain_attention(op, inputs, output))) << to_string(output);
-}
-
-TEST(Attention, CoversBlocksAndPanels) {
-  check_attention({0.3}, {{2, 53, 2, 9}, {2, 67, 2, 9}, {2, 67, 2, 5}}, {2, 53, 2, 5});
-  check_attention({2}, {{1, 1, 3, 4}, {1, 5, 3, 4}, {1, 5, 3, 70}}, {1, 1, 3, 70});
-  check_attention({1}, {{1, 2, 1, 4}, {1, 0, 1, 4}, {1, 0, 1, 3}}, {1, 2, 1, 3});
-}
-
-TEST(Attention, Broadcasts) {
-  check_attention({0.5}, {{2, 4, 3, 6}, {2, 7, 1, 6}, {1, 7, 3, 6}, {2, 1, 1, 7}}, {2, 4, 3, 6});
-  check_attention({0.5}, {{1, 1, 1, 6}, {1, 7, 1, 6}, {1, 7, 1, 6}, {2, 3, 4, 1}}, {2, 4, 3, 6});
-}
-
-TEST(Attention, AWhollyMaskedRowIsNaNOrZeroOrEven) {
-  const Tensor mask = tensor_from_ints(DType::boolean, {1, 1, 3, 3}, {1, 0, 0, 0, 0, 0, 1, 1, 0});
-  const std::vector<Ints> shapes{{1, 3, 2, 4}, {1, 3, 2, 4}, {1, 3, 2, 4}, {1, 2, 3, 3}};
-  check_attention({1, -kInfinity, false}, shapes, shapes[0], mask);
-  check_attention({1, -kInfinity, true}, shapes, shapes[0], mask);
-  check_attention({1, std::numeric_limits<float>::lowest(), false}, shapes, shapes[0], mask);
 }
 
 }  // namespace

@@ -185,35 +185,14 @@ TEST_P(MatrixKernelsTest, WinogradTransformsAtEveryTail) {
   }
 }
 
-TEST_P(MatrixKernelsTest, ExponentiatesAtEveryTail) {
-  for (int64_t keys = 1; keys <= 4 * kernels().lanes + 1; ++keys) {
-    for (const int variant : {0, 1, 2, 3, 4}) {
-      std::vector<float> expected = random_floats(keys, 1);
-      for (float& score : expected) score -= 50;  // so that the zeros beyond a tail would be the greatest
-      const GuardedTensor scores(expected);
-      const GuardedTensor bias(random_floats(keys, 2));
-      std::vector<uint8_t> flags(keys);
-      for (int64_t i = 0; i < keys; ++i) flags[i] = i % 3 == 1 ? 0 : 2;
-      const GuardedTensor mask(Tensor::from({keys}, flags));
-      const ScoreRow row{scores.data(),
-                         keys,
-                         variant == 4 ? -0.5F : 0.5F,
-                         variant & 1 ? bias.data() : nullptr,
-                         variant & 2 ? mask.data<uint8_t>() : nullptr,
-                         -kInfinity};
-      for (int64_t i = 0; i < keys; ++i) {
-        expected[i] = row.mask && !flags[i] ? row.fill : expected[i] * row.scale + (row.bias ? row.bias[i] : 0);
-      }
-      const float top = *std::ranges::max_element(expected);
-      double sum = 0;
-      for (float& score : expected) sum += score = std::exp(score - top);
-      EXPECT_NEAR(kernels().exponentiate(row), sum, 1e-5 * sum);
-      ASSERT_TRUE(close(scores.floats(), expected)) << keys << " keys, variant " << variant;
-
-      for (float& score : expected) score *= 3;
-      kernels().scale(scores.data(), 3, scores.data(), keys);
-      ASSERT_TRUE(close(scores.floats(), expected));
-    }
+TEST_P(MatrixKernelsTest, FindsTheMagnitudeAtEveryPlace) {
+  const int64_t columns = 2 * kernels().lanes + 1;
+  for (int64_t place = 0; place < 2 * columns + 1; ++place) {
+    std::vector<float> values(2 * columns + 1, 1);
+    values[place] = -3;
+    EXPECT_EQ(kernels().magnitude(GuardedTensor(values).data(), columns + 1, 2, columns), place == columns ? 1 : 3);
+    values[place] = NAN;
+    EXPECT_EQ(std::isnan(kernels().magnitude(GuardedTensor(values).data(), columns + 1, 2, columns)), place != columns);
   }
 }
 

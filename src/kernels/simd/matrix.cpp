@@ -12,8 +12,8 @@ constinit const MatrixKernels kMatrixKernels{
     .depthwise = depthwise,
     .winograd2 = {winograd_input<2>, winograd_output<2>},
     .winograd4 = {winograd_input<4>, winograd_output<4>},
-    .exponentiate = exponentiate,
-    .scale = scale,
+    .attend = attend,
+    .magnitude = magnitude,
 };
 
 }  // namespace offramp::kernels::OFFRAMP_ISA

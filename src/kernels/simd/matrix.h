@@ -22,8 +22,8 @@ template <int kSize>
 void winograd_input(const WinogradInput& tile);
 template <int kSize>
 void winograd_output(const WinogradOutput& tile);
-float exponentiate(const ScoreRow& row);
-void scale(const float* from, float factor, float* to, int64_t count);
+void attend(const AttentionTile& tile);
+float magnitude(const float* x, int64_t stride, int64_t rows, int64_t columns);
 
 /// Fetches memory into the L2 cache, a few bytes further on each time. The address need not be valid.
 struct Prefetcher {

@@ -86,6 +86,17 @@ HWY_FLATTEN void reduce_columns(Reduction reduction, const float* x, int64_t str
   });
 }
 
+HWY_FLATTEN void dot_rows(const float* x, int64_t stride, const float* factors, float* y, int64_t rows,
+                          int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    Vec sum = zero();
+    for_vectors(columns, [&](int64_t i, auto lanes) {
+      sum = hn::MulAdd(lanes.read(x + row * stride + i), lanes.read(factors + i), sum);
+    });
+    y[row] = sum_of_lanes(sum);
+  }
+}
+
 void pool(const PoolRow& row, float* y) { row.average ? pool_row<true>(row, y) : pool_row<false>(row, y); }
 
 HWY_FLATTEN void blend(const float* x, const Tap* taps, int64_t tap_count, float* y, int64_t count) {

@@ -57,17 +57,17 @@ HWY_INLINE hn::Vec<D> load_blocks(D words, const uint8_t* from, int64_t stride) 
   }
 }
 
-/// Writes four rows of one vector each.
+/// Writes four rows of one vector each. Strides are in bytes.
 template <class D>
-HWY_INLINE void transpose_tile(D words, const Transposition& job, int64_t row, int64_t column) {
-  const auto part = [&](int k) { return load_blocks(words, job.from(row, column + k), 4 * job.x_stride * kBytes); };
+HWY_INLINE void transpose_tile(D words, const uint8_t* x, int64_t x_stride, uint8_t* y, int64_t y_stride) {
+  const auto part = [&](int k) { return load_blocks(words, x + k * x_stride, 4 * x_stride); };
   const auto a = part(0), b = part(1), c = part(2), d = part(3);
   const auto ac_low = hn::InterleaveLower(words, a, c), ac_high = hn::InterleaveUpper(words, a, c);
   const auto bd_low = hn::InterleaveLower(words, b, d), bd_high = hn::InterleaveUpper(words, b, d);
-  store_words(hn::InterleaveLower(words, ac_low, bd_low), job.to(row, column));
-  store_words(hn::InterleaveUpper(words, ac_low, bd_low), job.to(row + 1, column));
-  store_words(hn::InterleaveLower(words, ac_high, bd_high), job.to(row + 2, column));
-  store_words(hn::InterleaveUpper(words, ac_high, bd_high), job.to(row + 3, column));
+  store_words(hn::InterleaveLower(words, ac_low, bd_low), y);
+  store_words(hn::InterleaveUpper(words, ac_low, bd_low), y + y_stride);
+  store_words(hn::InterleaveLower(words, ac_high, bd_high), y + 2 * y_stride);
+  store_words(hn::InterleaveUpper(words, ac_high, bd_high), y + 3 * y_stride);
 }
 
 template <class D>
@@ -76,8 +76,18 @@ HWY_FLATTEN void transpose_tiles(D words, Transposition job) {
   constexpr int64_t kBand = 16;  // of rows: one cache line of each of x's
   for (int64_t band = 0; band < job.rows; band += kBand) {
     for (int64_t column = 0; column < job.columns; column += kWidth) {
-      for (int64_t row = band; row < smaller(band + kBand, job.rows); row += 4) {
-        transpose_tile(words, job, smaller(row, job.rows - 4), smaller(column, job.columns - kWidth));
+      const int64_t left = smaller(column, job.columns - kWidth);
+      const int64_t rows = smaller(kBand, job.rows - band);
+      const uint8_t* x = job.from(band, left);
+      uint8_t* y = job.to(band, left);
+      const int64_t y_stride = job.y_stride * kBytes;
+      const auto tile = [&](int64_t row) {
+        transpose_tile(words, x + row * kBytes, job.x_stride * kBytes, y + row * y_stride, y_stride);
+      };
+      if (rows == kBand) {
+        tile(0), tile(4), tile(8), tile(12);
+      } else {
+        for (int64_t row = 0; row < rows; row += 4) tile(smaller(row, rows - 4));
       }
     }
   }

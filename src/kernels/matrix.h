@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "kernels/activation.h"
+#include "kernels/winograd.h"
 
 namespace offramp::kernels {
 
@@ -44,33 +45,42 @@ struct PanelProduct {
   int64_t fold = 1;
 };
 
-/// One row of the output of a depthwise convolution, channels-last.
-struct DepthwiseRow {
-  /// The first of the rows under the kernel that lie inside the image, and the weights that meet it.
-  const float* input;
-  /// [kernel_rows][kernel_width][channels]
-  const float* weights;
-  int64_t kernel_rows;
-  /// Floats from one of those input rows to the next.
-  int64_t row_stride;
+/// How a kernel slides along one axis. The margin is the padding before it.
+struct Slide {
+  int64_t input = 1;
+  int64_t output = 1;
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t margin = 0;
+};
 
+/// Some of the outputs of a depthwise convolution over one image. A pitch is the floats from one pixel to the next.
+struct DepthwiseBlock {
+  Slide down;
+  Slide across;
   int64_t channels;
-  int64_t input_width;
-  int64_t kernel_width;
-  int64_t stride;
-  int64_t dilation;
-  /// The padding on the left.
-  int64_t margin;
 
-  /// May be null, as may `addend`, which is laid out as `output` is and is not `output`.
+  const float* input;
+  int64_t input_pitch;
+  /// As many as a row of the input has floats. They are needed only if the kernel has several rows.
+  const float* zeros;
+  /// [vector][across.kernel][down.kernel][lanes]. Where the channels fill a vector, the last ends with the last
+  /// channel.
+  const float* weights;
+
+  /// May be null, as may `addend`, which is not `output`.
   const float* bias;
   const float* addend;
+  int64_t addend_pitch;
   Activation activation;
-
   float* output;
-  /// The pixels of the row to compute.
-  int64_t begin;
-  int64_t end;
+  int64_t output_pitch;
+
+  int64_t first_row;
+  int64_t end_row;
+  int64_t first_pixel;
+  int64_t end_pixel;
 };
 
 /// Takes a panel of queries past some keys. All but the keys and the values have rows of `width` floats, one for each
@@ -107,44 +117,6 @@ struct AttentionTile {
   float* totals;
 };
 
-/// Winograd's F(m x m, 3 x 3) evaluates at 0, at infinity, and at plus and minus each of these. For m = 4 they round
-/// several times less than the usual 1 and 2.
-constexpr float kWinograd2Point = 1;
-constexpr float kWinograd4Points[] = {0.625F, 1.5F};
-
-/// The (m + 2)^2 pixels under one tile, taken to as many points.
-struct WinogradInput {
-  /// Row by row. One in the padding points at zeros.
-  const float* const* pixels;
-  int64_t channels;
-  /// Each point's channels are rounded up to whole vectors.
-  float* points;
-  int64_t point_stride;
-};
-
-/// The products at the points, taken back to the m^2 pixels of one tile.
-struct WinogradOutput {
-  const float* points;
-  int64_t point_stride;
-  int64_t channels;
-  /// May be null, as may `addend`, which is laid out as `output` is and may be `output`.
-  const float* bias;
-  const float* addend;
-  Activation activation;
-  /// The tile's first pixel.
-  float* output;
-  int64_t row_stride;
-  int64_t pixel_stride;
-  /// How much of the tile lies inside the image.
-  int64_t rows;
-  int64_t columns;
-};
-
-struct WinogradKernels {
-  void (*input)(const WinogradInput& tile);
-  void (*output)(const WinogradOutput& tile);
-};
-
 struct MatrixKernels {
   /// Floats in a vector.
   int64_t lanes;
@@ -155,10 +127,13 @@ struct MatrixKernels {
   void (*multiply)(const PanelProduct& product);
   /// The best fold for a product of these sizes. Null in a `reproducible` table.
   int64_t (*fold)(int64_t columns, int64_t taps, int64_t depth);
-  void (*depthwise)(const DepthwiseRow& row);
+  void (*depthwise)(const DepthwiseBlock& block);
   /// Null in a `reproducible` table.
   WinogradKernels winograd2;
   WinogradKernels winograd4;
+  WinogradKernels winograd_line;
+  /// Null where there are too few registers for it.
+  void (*multiply_late)(const LateProduct& product);
   /// Every instruction set gives the same bits.
   void (*attend)(const AttentionTile& tile);
   /// The greatest absolute value in some rows, or NaN if they have one.

@@ -33,20 +33,29 @@ void multiply_fused(const PanelProduct& p) {
   }
 }
 
-void depthwise_fused(const DepthwiseRow& row) {
-  for (int64_t at = row.begin * row.channels; at < row.end * row.channels; ++at) {
-    const int64_t channel = at % row.channels;
-    const int64_t left = at / row.channels * row.stride - row.margin;
-    float sum = row.bias ? row.bias[channel] : 0;
-    for (int64_t y = 0; y < row.kernel_rows; ++y) {
-      for (int64_t tap = 0; tap < row.kernel_width; ++tap) {
-        const int64_t x = left + tap * row.dilation;
-        if (x < 0 || x >= row.input_width) continue;
-        sum = std::fma(row.input[y * row.row_stride + x * row.channels + channel],
-                       row.weights[(y * row.kernel_width + tap) * row.channels + channel], sum);
+float window_sum(const DepthwiseBlock& block, int64_t row, int64_t pixel, int64_t channel) {
+  const Slide& down = block.down;
+  const Slide& across = block.across;
+  float sum = block.bias ? block.bias[channel] : 0;
+  for (int64_t tap = 0, taps = down.kernel * across.kernel; tap < taps; ++tap) {
+    const int64_t y = row * down.stride + tap % down.kernel * down.dilation - down.margin;
+    const int64_t x = pixel * across.stride + tap / down.kernel * across.dilation - across.margin;
+    if (y < 0 || y >= down.input || x < 0 || x >= across.input) continue;
+    sum = std::fma(block.input[(y * across.input + x) * block.input_pitch + channel],
+                   block.weights[channel * taps + tap], sum);
+  }
+  return sum;
+}
+
+void depthwise_fused(const DepthwiseBlock& block) {
+  for (int64_t row = block.first_row; row < block.end_row; ++row) {
+    for (int64_t pixel = block.first_pixel; pixel < block.end_pixel; ++pixel) {
+      const int64_t at = row * block.across.output + pixel;
+      for (int64_t channel = 0; channel < block.channels; ++channel) {
+        block.output[at * block.output_pitch + channel] = finish_sum(
+            window_sum(block, row, pixel, channel), block.addend, at * block.addend_pitch + channel, block.activation);
       }
     }
-    row.output[at] = finish_sum(sum, row.addend, at, row.activation);
   }
 }
 
@@ -58,7 +67,7 @@ struct Mixture {
       matrix.depthwise = depthwise_fused;
     }
     matrix.fold = nullptr;
-    matrix.winograd2 = matrix.winograd4 = {};
+    matrix.winograd2 = matrix.winograd4 = matrix.winograd_line = {};
     vector.activate = own.vector.activate;
     vector.pool = own.vector.pool;
     vector.combine = own.vector.combine;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <random>
 
+#include "kernels/matrix.h"
 #include "ops/geometry.h"
 #include "support/run_op.h"
 #include "support/tensors.h"
@@ -164,7 +165,31 @@ TEST(Conv, ChoosesEachAlgorithm) {
   check_conv(ops::Conv{{.strides = {1, 2}, .pads = {0, 1, 0, 0}}, 3}, {1, 5, 1, 3}, {3, 1, 2, 1}, "depthwise");
   check_conv(ops::Conv{{.strides = {2}}}, {1, 90, 1}, {1, 1, 32}, "gemm");
   check_conv(ops::Conv{padded}, {2, 15, 19, 27}, {30, 27, 3, 3}, "winograd 4x4");
-  check_conv(ops::Conv{{.pads = {0, 2, 1, 0}}}, {14, 3, 2, 45}, {70, 45, 3, 3}, "winograd 2x2");
+  check_conv(ops::Conv{{.pads = {0, 2, 1, 0}}}, {60, 3, 2, 45}, {70, 45, 3, 3}, "winograd 2x2");
+}
+
+TEST(Conv, TilesOneAxisOrDilatedSquares) {
+  for (int64_t taps = 3; taps <= 7; ++taps) {
+    check_conv(ops::Conv{{.dilations = {taps - 2}, .pads = {taps, 2}}}, {1, 130, 47}, {48, 47, taps}, "winograd 1x");
+  }
+  check_conv(ops::Conv{{.pads = {2, 0, 2, 0}}}, {2, 12, 9, 32}, {32, 32, 5, 1}, "winograd 1x4");
+  check_conv(ops::Conv{{.pads = {0, 2, 0, 2}}}, {2, 9, 12, 32}, {32, 32, 1, 5}, "winograd 1x4");
+  check_conv(ops::Conv{{.dilations = {2, 3}, .pads = {2, 3, 2, 3}}}, {1, 23, 24, 16}, {16, 16, 3, 3}, "winograd 4x4");
+}
+
+TEST(Conv, TransformsWeightsLateForFewTiles) {
+  const bool has_registers = kernels::chosen_table().matrix.multiply_late != nullptr;
+  check_conv(ops::Conv{{.pads = {1, 1, 1, 1}}}, {1, 7, 7, 75}, {70, 75, 3, 3},
+             has_registers ? "winograd 4x4 from taps" : "");
+  check_conv(ops::Conv{{.pads = {1, 1, 1, 1}}}, {1, 4, 27, 40}, {50, 40, 3, 3});
+}
+
+TEST(Conv, FoldsNarrowOutputs) {
+  for (const int64_t columns : {1, 2, 3, 7, 11, 24}) {
+    check_conv(ops::Conv{{.pads = {3, 1}}}, {1, 21, 32}, {columns, 32, 9}, "gemm");
+    check_conv(ops::Conv{{}, 3}, {1, 9, 8, 24}, {3 * columns, 8, 3, 2}, "gemm");
+    check_matmul({11, 1040}, {1040, columns});
+  }
 }
 
 TEST(Conv, CutsADeepWindowIntoChunks) {

@@ -92,54 +92,113 @@ TEST_P(MatrixKernelsTest, ClampsKeepNaN) {
   EXPECT_TRUE(std::isnan(c));
 }
 
-std::vector<float> plain_depthwise(const DepthwiseRow& row) {
-  std::vector<float> output(row.end * row.channels);
-  for (int64_t i = 0; i < output.size(); ++i) {
-    const int64_t channel = i % row.channels;
-    double sum = (row.bias ? row.bias[channel] : 0) + (row.addend ? row.addend[i] : 0);
-    for (int64_t tap = 0; tap < row.kernel_rows * row.kernel_width; ++tap) {
-      const int64_t x = i / row.channels * row.stride + tap % row.kernel_width * row.dilation - row.margin;
-      if (x < 0 || x >= row.input_width) continue;
-      sum += row.input[tap / row.kernel_width * row.row_stride + x * row.channels + channel] *
-             row.weights[tap * row.channels + channel];
+TEST_P(MatrixKernelsTest, MultipliesFoldedPanelsAndSteppedRows) {
+  constexpr int64_t kDepth = 128;
+  const int64_t origin = 0;
+  for (int64_t columns = 1; columns <= 2 * kernels().lanes; ++columns) {
+    const int64_t fold = kernels().fold(columns, 1, kDepth);
+    const int64_t step = fold == 1 ? 3 : 1;
+    const int64_t width = round_up(columns * fold, kernels().lanes);
+    for (int64_t rows = 1; rows <= 9; ++rows) {
+      Ints a_rows = iota(rows), c_rows = a_rows, addend_rows = a_rows;
+      for (int64_t r = 0; r < rows; ++r) c_rows[r] *= columns, addend_rows[r] *= columns + 2;
+      const GuardedTensor a(random_floats(rows + (kDepth - 1) * step, 1));
+      const GuardedTensor b(random_floats(kDepth / fold * width, 2));
+      const GuardedTensor addend(random_floats(addend_rows.back() + columns, 3));
+      std::vector<float> expected(rows * columns);
+      const GuardedTensor c(expected);
+      kernels().multiply({.rows = rows,
+                          .columns = columns,
+                          .a = a.data(),
+                          .a_rows = a_rows.data(),
+                          .tap_offsets = &origin,
+                          .taps = 1,
+                          .depth = kDepth,
+                          .b = b.data(),
+                          .addend = addend.data(),
+                          .c = c.data(),
+                          .c_rows = c_rows.data(),
+                          .addend_rows = addend_rows.data(),
+                          .a_step = step,
+                          .fold = fold});
+      for (int64_t i = 0; i < expected.size(); ++i) {
+        expected[i] = addend.data()[addend_rows[i / columns] + i % columns];
+        for (int64_t k = 0; k < kDepth; ++k) {
+          expected[i] += a.data()[i / columns + k * step] * b.data()[k / fold * width + i % columns * fold + k % fold];
+        }
+      }
+      ASSERT_TRUE(close(c.floats(), expected)) << rows << " rows, " << columns << " columns";
     }
-    output[i] = activate(row.activation, sum);
   }
-  return output;
+}
+
+/// `taps` are [channel][across][down]. What lies between the pixels' channels stays as it is.
+void plain_depthwise(const DepthwiseBlock& block, const std::vector<float>& taps, std::vector<float>& output) {
+  const int64_t count = block.down.kernel * block.across.kernel;
+  for (int64_t i = 0; i < block.down.output * block.across.output * block.channels; ++i) {
+    const int64_t channel = i % block.channels;
+    const int64_t pixel = i / block.channels;
+    if (pixel % block.across.output < block.first_pixel) continue;
+    double sum = (block.bias ? block.bias[channel] : 0) +
+                 (block.addend ? block.addend[pixel * block.addend_pitch + channel] : 0);
+    for (int64_t tap = 0; tap < count; ++tap) {
+      const auto place = [](const Slide& axis, int64_t output, int64_t tap) {
+        const int64_t at = output * axis.stride + tap * axis.dilation - axis.margin;
+        return at < axis.input ? at : -1;
+      };
+      const int64_t y = place(block.down, pixel / block.across.output, tap % block.down.kernel);
+      const int64_t x = place(block.across, pixel % block.across.output, tap / block.down.kernel);
+      if (x < 0 || y < 0) continue;
+      sum += block.input[(y * block.across.input + x) * block.input_pitch + channel] * taps[channel * count + tap];
+    }
+    output[pixel * block.output_pitch + channel] = activate(block.activation, sum);
+  }
 }
 
 TEST_P(MatrixKernelsTest, DepthwiseAtEveryTail) {
   struct Window {
-    int64_t width, stride, dilation;
+    int64_t size, stride, dilation;
   };
+  const int64_t lanes = kernels().lanes;
   for (const Window window : {Window{3, 1, 1}, {3, 2, 1}, {5, 1, 1}, {5, 2, 1}, {7, 1, 1}, {2, 3, 1}, {3, 1, 2}}) {
-    for (int64_t channels = 1; channels <= 2 * kernels().lanes; ++channels) {
-      for (int64_t pixels = 1 + channels % 3; pixels <= 27; pixels += 3) {
-        const int64_t input_width = pixels * window.stride;
-        const GuardedTensor input(random_floats(2 * input_width * channels, 1));
-        const GuardedTensor weights(random_floats(2 * window.width * channels, 2));
-        const GuardedTensor bias(random_floats(channels, 3));
-        const GuardedTensor addend(random_floats(pixels * channels, 4));
-        const GuardedTensor output(random_floats(pixels * channels, 5));
-        const DepthwiseRow row{.input = input.data(),
-                               .weights = weights.data(),
-                               .kernel_rows = 2,
-                               .row_stride = input_width * channels,
-                               .channels = channels,
-                               .input_width = input_width,
-                               .kernel_width = window.width,
-                               .stride = window.stride,
-                               .dilation = window.dilation,
-                               .margin = window.width / 2,
-                               .bias = pixels % 2 == 0 ? bias.data() : nullptr,
-                               .addend = pixels % 4 < 2 ? addend.data() : nullptr,
-                               .activation = kActivations[pixels / 3 % 3],
-                               .output = output.data(),
-                               .end = pixels};
-        kernels().depthwise(row);
-        ASSERT_TRUE(close(output.floats(), plain_depthwise(row)))
-            << "width " << window.width << ", " << channels << " channels, " << pixels << " pixels";
+    for (int64_t turn = 0; turn < 33; ++turn) {
+      const int64_t channels = 1 + turn % (2 * lanes + 1);
+      const auto slide = [&](int64_t outputs) {
+        return Slide{outputs * window.stride, outputs, window.size, window.stride, window.dilation, window.size / 2};
+      };
+      DepthwiseBlock block{slide(1 + turn % 5), slide(1 + turn % 11), channels};
+      const auto image = [&](int64_t pixels, int64_t pitch, uint32_t seed) {
+        return random_floats((pixels - 1) * pitch + channels, seed);
+      };
+      const int64_t count = window.size * window.size;
+      const std::vector<float> taps = random_floats(channels * count, 2);
+      std::vector<float> packed(round_up(channels, lanes) * count);
+      for (int64_t i = 0; i < packed.size(); ++i) {
+        const int64_t channel = std::max<int64_t>(std::min(i / lanes / count * lanes, channels - lanes), 0) + i % lanes;
+        if (channel < channels) packed[i] = taps[channel * count + i / lanes % count];
       }
+      const int64_t pixels = block.down.output * block.across.output;
+      std::vector<float> expected = image(pixels, block.output_pitch = channels + turn % 2, 5);
+      const GuardedTensor input(
+          image(pixels * window.stride * window.stride, block.input_pitch = channels + turn % 3, 1));
+      const GuardedTensor zeros(std::vector<float>(block.across.input * block.input_pitch));
+      const GuardedTensor weights(packed);
+      const GuardedTensor bias(random_floats(channels, 3));
+      const GuardedTensor addend(image(pixels, block.addend_pitch = channels + 3, 4));
+      const GuardedTensor output(expected);
+      block.input = input.data();
+      block.zeros = zeros.data();
+      block.weights = weights.data();
+      block.bias = turn % 2 == 0 ? bias.data() : nullptr;
+      block.addend = turn % 4 < 2 ? addend.data() : nullptr;
+      block.activation = kActivations[turn / 2 % 3];
+      block.output = output.data();
+      block.end_row = block.down.output;
+      block.first_pixel = block.across.output / 4;
+      block.end_pixel = block.across.output;
+      kernels().depthwise(block);
+      plain_depthwise(block, taps, expected);
+      ASSERT_TRUE(close(output.floats(), expected)) << "size " << window.size << ", turn " << turn;
     }
   }
 }
@@ -162,8 +221,11 @@ TEST_P(MatrixKernelsTest, WinogradTransformsAtEveryTail) {
       const GuardedTensor image(random_floats(side * side * channels, 1));
       const GuardedTensor points(std::vector<float>(side * side * stride));
       std::vector<const float*> pixels(side * side);
+      const PointStrides strides{0, stride, kernels().lanes};
       for (int64_t i = 0; i < side * side; ++i) pixels[i] = image.data() + i * channels;
-      transforms.input({pixels.data(), channels, points.data(), stride});
+      const uint32_t all = (1U << side) - 1;
+      transforms.input(
+          {1, channels, image.data(), {0, 0, side * channels, channels}, all, all, points.data(), strides});
       for (int64_t i = 0; i < side * side * stride; ++i) {
         points.data()[i] *= impulse[i / stride / side] * impulse[i / stride % side];
       }
@@ -178,8 +240,9 @@ TEST_P(MatrixKernelsTest, WinogradTransformsAtEveryTail) {
         const float* pixel = pixels[i / channels / columns * side + i / channels % columns];
         expected[i] = activate(activation, expected[i] + pixel[i % channels] + bias.data()[i % channels]);
       }
-      transforms.output({points.data(), stride, channels, bias.data(), output.data(), activation, output.data(),
-                         columns * channels, channels, rows, columns});
+      const TileStrides places{0, 0, columns * channels, channels};
+      transforms.output({1, channels, points.data(), strides, size, rows, columns, bias.data(), output.data(), places,
+                         activation, output.data(), places});
       ASSERT_TRUE(close(output.floats(), expected)) << "size " << size << ", " << channels << " channels";
     }
   }

@@ -5,47 +5,25 @@
 namespace offramp::cpu {
 namespace {
 
-/// Long rows are shared out in pieces of this many pixels.
-constexpr int64_t kPiece = 256;
+/// Long rows are taken in pieces of about this many pixels, which stay in the L1 cache from vector to vector.
+constexpr int64_t kPiece = 64;
 
-/// How the kernel slides down the image. A 1-D convolution has an image of one row.
-struct Vertical {
-  int64_t input = 1;
-  int64_t output = 1;
-  int64_t kernel = 1;
-  int64_t stride = 1;
-  int64_t dilation = 1;
-  int64_t margin = 0;
-};
-
-struct Depthwise {
-  Vertical vertical;
-  int64_t output_width;
-  kernels::DepthwiseRow common;
-  void (*compute)(const kernels::DepthwiseRow&);
-
-  void run_piece(int64_t line, int64_t piece, const Gemm::Operands& operands) const {
-    const int64_t top = line % vertical.output * vertical.stride - vertical.margin;
-    const int64_t first = top < 0 ? ceil_div(-top, vertical.dilation) : 0;
-    const int64_t end =
-        std::min(vertical.kernel, ceil_div(std::max<int64_t>(vertical.input - top, 0), vertical.dilation));
-    kernels::DepthwiseRow row = common;
-    if (first < end) {
-      const int64_t input_line = line / vertical.output * vertical.input + top + first * vertical.dilation;
-      row.input = operands.a + input_line * row.input_width * row.channels;
-      row.weights = operands.b + first * row.kernel_width * row.channels;
-      row.kernel_rows = end - first;
+PackedWeights pack_taps(const kernels::DepthwiseBlock& block, const Signature& signature, Kernel& kernel) {
+  const int64_t lanes = signature.kernels.matrix.lanes;
+  const int64_t taps = block.down.kernel * block.across.kernel;
+  const auto pack = [=](const void* source, int64_t, float* packed) {
+    for (int64_t next = 0; next < block.channels; next += lanes) {
+      const int64_t first = std::max<int64_t>(std::min(next, block.channels - lanes), 0);
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int64_t place = tap % block.down.kernel * block.across.kernel + tap / block.down.kernel;
+        for (int64_t channel = first; channel < first + lanes; ++channel) {
+          *packed++ = channel < block.channels ? load_unaligned<float>(source, channel * taps + place) : 0;
+        }
+      }
     }
-    const int64_t start = line * output_width * row.channels;
-    row.bias = operands.bias;
-    row.addend = operands.residual ? operands.residual + start : nullptr;
-    row.activation = operands.activation;
-    row.output = operands.c + start;
-    row.begin = piece * kPiece;
-    row.end = std::min(row.begin + kPiece, output_width);
-    compute(row);
-  }
-};
+  };
+  return {signature, kernel, "taps", taps * round_up(block.channels, lanes), 1, pack};
+}
 
 }  // namespace
 
@@ -58,37 +36,52 @@ std::optional<Kernel> conv_depthwise(const ops::Conv& op, const Epilogue& epilog
   if (op.groups != channels || channels == 1 || output.back() != channels || input.size() > 4) return std::nullopt;
 
   const std::vector<ops::Margins> margins = conv_margins(op, signature);
+  const auto slide = [&](size_t i) {
+    return kernels::Slide{input[i + 1],        output[i + 1],         filters[i + 2],
+                          op.window.stride(i), op.window.dilation(i), margins[i].before};
+  };
   // TFLite has no 1-D convolution, so its sequences are images of one column. Such an image is taken as one row.
-  const bool one_column =
-      margins.size() == 2 && input[2] == 1 && output[2] == 1 && filters[3] == 1 && margins[1].before == 0;
-  const size_t across = one_column ? 0 : margins.size() - 1;
-  Depthwise depthwise{{}, output[across + 1], {}, signature.kernels.matrix.depthwise};
-  if (across == 1) {
-    depthwise.vertical = {input[1],         output[1], filters[2], op.window.stride(0), op.window.dilation(0),
-                          margins[0].before};
-  }
-  depthwise.common = {.row_stride = depthwise.vertical.dilation * input[across + 1] * channels,
-                      .channels = channels,
-                      .input_width = input[across + 1],
-                      .kernel_width = filters[across + 2],
-                      .stride = op.window.stride(across),
-                      .dilation = op.window.dilation(across),
-                      .margin = margins[across].before};
+  const bool one_row =
+      margins.size() == 1 || (input[2] == 1 && output[2] == 1 && filters[3] == 1 && margins[1].before == 0);
+  const kernels::DepthwiseBlock common{.down = one_row ? kernels::Slide{} : slide(0),
+                                       .across = slide(one_row ? 0 : 1),
+                                       .channels = channels,
+                                       .input_pitch = signature.inputs[0].pitch(),
+                                       .addend_pitch = epilogue.residual ? signature.inputs[kResidualInput].pitch() : 0,
+                                       .activation = epilogue.activation,
+                                       .output_pitch = signature.outputs[0].pitch()};
 
   Kernel kernel{"depthwise float32 " + channels_last_name(signature.outputs[0].rank())};
-  const int64_t taps = depthwise.vertical.kernel * filters[across + 2];
-  const PackedWeights weights(signature, kernel, "taps", taps * channels, 1,
-                              [=](const void* source, int64_t, float* packed) {
-                                for (int64_t i = 0; i < taps * channels; ++i)
-                                  packed[i % taps * channels + i / taps] = load_unaligned<float>(source, i);
-                              });
-  const int64_t pieces = ceil_div(depthwise.output_width, kPiece);
-  const int64_t count = output[0] * depthwise.vertical.output * pieces;
-  const int64_t size = std::min(depthwise.output_width, kPiece) * channels;
-  kernel.run = [=, step = StepOperands(epilogue, signature)](const Call& call) {
+  const PackedWeights weights = pack_taps(common, signature, kernel);
+  const int64_t line = common.down.kernel == 1 ? 0 : common.across.input * common.input_pitch;
+  const auto zeros = signature.memo.get<std::vector<float>>("zeros " + std::to_string(line),
+                                                            [&] { return std::make_shared<std::vector<float>>(line); });
+
+  // An item is one row of one piece, the rows changing fastest.
+  const int64_t rows = common.down.output;
+  const int64_t pieces = ceil_div(common.across.output, kPiece);
+  kernel.run = [=, images = output[0], compute = signature.kernels.matrix.depthwise,
+                step = StepOperands(epilogue, signature)](const Call& call) {
     const Gemm::Operands operands = step.of(call, call.input<float>(0), weights.get(call));
-    call.pool.run_ranges(count, size, [&](int64_t begin, int64_t end, int) {
-      for (int64_t i = begin; i < end; ++i) depthwise.run_piece(i / pieces, i % pieces, operands);
+    const int64_t size = common.across.output / pieces * channels;
+    call.pool.run_ranges(images * pieces * rows, size, [&](int64_t item, int64_t end, int) {
+      kernels::DepthwiseBlock block = common;
+      block.weights = operands.b;
+      block.zeros = zeros->data();
+      block.bias = operands.bias;
+      for (; item < end; item += block.end_row - block.first_row) {
+        const int64_t image = item / rows / pieces;
+        const int64_t piece = item / rows % pieces;
+        const int64_t first_output = image * rows * block.across.output;
+        block.input = operands.a + image * block.down.input * block.across.input * block.input_pitch;
+        block.addend = operands.residual ? operands.residual + first_output * block.addend_pitch : nullptr;
+        block.output = operands.c + first_output * block.output_pitch;
+        block.first_row = item % rows;
+        block.end_row = std::min(rows, block.first_row + end - item);
+        block.first_pixel = block.across.output * piece / pieces;
+        block.end_pixel = block.across.output * (piece + 1) / pieces;
+        compute(block);
+      }
     });
   };
   return kernel;

@@ -11,14 +11,15 @@ namespace offramp::cpu {
 /// is [depth][width] with zeros beyond the last column, and follows the one before it.
 class Panels {
  public:
-  /// The `fold` is that of `kernels::PanelProduct`. With more than 1, there is one panel.
-  Panels(int64_t columns, const kernels::Table& kernels, int64_t fold = 1)
+  /// The `fold` is that of `kernels::PanelProduct`. With more than 1, there is one panel. `most_columns` makes
+  /// panels narrower than the GEMM's.
+  Panels(int64_t columns, const kernels::Table& kernels, int64_t fold = 1, int64_t most_columns = 0)
       : kernels_(kernels),
         columns_(columns),
         fold_(fold),
         lanes_(kernels.matrix.lanes / fold),
         vectors_(ceil_div(columns, lanes_)),
-        count_(ceil_div(columns, kernels.matrix.panel_columns * fold)) {}
+        count_(ceil_div(columns, most_columns > 0 ? most_columns : kernels.matrix.panel_columns * fold)) {}
 
   int64_t count() const { return count_; }
   int64_t first_column(int64_t panel) const { return vectors_ * panel / count_ * lanes_; }

@@ -1,283 +1,301 @@
-#include <array>
 #include <utility>
 
+#include <fmt/format.h>
+
+#include "cpu/cores.h"
 #include "cpu/products/conv.h"
 #include "cpu/products/gemm.h"
+#include "cpu/products/winograd_tiles.h"
+#include "cpu/scratch.h"
 
-// A 3 x 3 convolution in tiles of m x m outputs, each from (m + 2)^2 products instead of 9 m^2. A task takes a block
-// of tiles through one panel of the weights, with all that lies between in the thread's own scratch. A thread
-// transforms a block's input when it first meets that block: doing so twice is cheaper than passing it between cores.
+// A convolution in tiles, each from one product for each of its inputs instead of one for each tap of each output. A
+// task takes a block of tiles through one panel of the weights, with all that lies between in the thread's own scratch.
+// A thread transforms a block's input when it first meets that block: that is cheaper than passing it between cores.
 
 namespace offramp::cpu {
 namespace {
 
-constexpr int64_t kMostPoints = 36;
-/// What a block's transformed inputs and products may take of the L2 cache.
-constexpr int64_t kBlockFloats = 128 * 1024;
+using kernels::kLateTiles;
 
-struct Geometry {
-  /// Both [N, H, W, C].
-  Ints input;
-  Ints output;
-  /// The m of the tiles.
-  int64_t size;
+/// Each block reads all the weights, so it needs about this many tiles to hide that.
+constexpr int64_t kLeastTiles = 24;
+constexpr int64_t kMostLateTiles = 4 * kLateTiles;
+/// The channels whose taps stay in the L1 cache while they are taken to each row of points.
+constexpr int64_t kLateDepth = 32;
 
-  int64_t points() const { return (size + 2) * (size + 2); }
-  int64_t tiles_down() const { return ceil_div(output[1], size); }
-  int64_t tiles_across() const { return ceil_div(output[2], size); }
-  int64_t tiles() const { return output[0] * tiles_down() * tiles_across(); }
+struct Method {
+  /// A place among `tilings_of`.
+  size_t tiling;
+  /// Whether the weights are transformed in each run: see `kLateTiles`.
+  bool late;
 };
 
-/// In the time of one vector multiply-add, in which about one float of weights arrives from memory.
-double product_cost(int64_t rows, int64_t depth, int64_t columns, int64_t lanes) {
-  const double arithmetic = static_cast<double>(rows) * depth * ceil_div(columns, lanes);
-  const double memory = static_cast<double>(depth) * columns;
-  return std::max(arithmetic, memory) + 0.3 * std::min(arithmetic, memory);
+/// Costs are in the time of one vector multiply-add, for one input channel and one vector of outputs. Weights count
+/// both for the time that they take to arrive and for the memory that they hold.
+double product_cost(double arithmetic, int64_t weight_vectors, int64_t lanes) {
+  const double memory = 1.3 * static_cast<double>(weight_vectors * lanes);
+  return std::max(arithmetic, memory) + 0.3 * std::min(arithmetic, memory) + 0.25 * memory;
 }
 
-double winograd_cost(const Geometry& geometry, int64_t lanes) {
-  constexpr double kTransformPerPoint = 12;
-  const int64_t vectors = ceil_div(geometry.input[3], lanes) + ceil_div(geometry.output[3], lanes);
-  return geometry.points() * (product_cost(geometry.tiles(), geometry.input[3], geometry.output[3], lanes) +
-                              kTransformPerPoint * geometry.tiles() * vectors);
-}
-
-/// For each point of the 1-D transform, what the three taps contribute to it.
-std::vector<std::array<float, 3>> weight_transform(int64_t size) {
-  const double a = size == 2 ? kernels::kWinograd2Point : kernels::kWinograd4Points[0];
-  const double b = kernels::kWinograd4Points[1];
-  std::vector<double> points{0, a, -a, b, -b};
-  points.resize(size + 1);
-  std::vector<std::array<float, 3>> rows;
-  for (const double point : points) {
-    double scale = 1;
-    for (const double other : points) scale /= other == point ? 1 : point - other;
-    rows.push_back(
-        {static_cast<float>(scale), static_cast<float>(scale * point), static_cast<float>(scale * point * point)});
-  }
-  rows.push_back({0, 0, 1});
-  return rows;
-}
-
-/// Packs a panel as if the points' matrices were stacked into one, so that a task reads its weights straight through.
-void pack_weights(const Geometry& geometry, const Panels& panels, int64_t panel, const void* source, float* packed) {
-  const int64_t channels = geometry.input[3];
-  const int64_t width = panels.width(panel);
-  const auto transform = weight_transform(geometry.size);
-  const auto combine = [width](const std::array<float, 3>& factors, const float* taps, int64_t stride, float* to) {
-    for (int64_t n = 0; n < width; ++n) {
-      to[n] = factors[0] * taps[n] + factors[1] * taps[stride + n] + factors[2] * taps[2 * stride + n];
-    }
-  };
-  std::vector<float> taps(channels * 9 * width);
-  std::vector<float> row(3 * width);
-  panels.pack(panel, source, iota(channels * 9), channels * 9, taps.data());
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    float* to = packed + panels.first_column(panel) * geometry.points() * channels + channel * width;
-    for (const auto& down : transform) {
-      for (int64_t x = 0; x < 3; ++x) combine(down, &taps[(channel * 9 + x) * width], 3 * width, &row[x * width]);
-      for (const auto& across : transform) {
-        combine(across, row.data(), width, to);
-        to += channels * width;
-      }
+std::optional<Method> choose_method(const ops::Conv& op, const Signature& signature) {
+  const kernels::MatrixKernels& kernels = signature.kernels.matrix;
+  const Ints& filters = signature.inputs[1].shape;
+  const int64_t taps = element_count(filters, 2, filters.size());
+  const int64_t pixels = signature.outputs[0].size() / filters[0];
+  const int64_t vectors = ceil_div(filters[0], kernels.lanes);
+  // A tile's transforms, shared among its products.
+  const double transforms = static_cast<double>(ceil_div(filters[1], kernels.lanes) + vectors) / (filters[1] * vectors);
+  // It rounds more than the GEMM, so it has to win clearly.
+  const int64_t fold = choose_fold(signature.kernels, filters[0], taps, filters[1]);
+  const double filled = static_cast<double>(ceil_div(filters[0] * fold, kernels.lanes)) / (fold * vectors);
+  double least = 0.8 * product_cost(filled * pixels * taps, taps, kernels.lanes);
+  std::optional<Method> best;
+  const std::vector<Tiling> tilings = tilings_of(op, signature);
+  for (size_t i = 0; i < tilings.size(); ++i) {
+    const Tiling& tiling = tilings[i];
+    const auto products = static_cast<double>(tiling.points() * tiling.tiles());
+    const auto consider = [&](bool late, double cost) {
+      cost += (tiling.down.points() > 1 ? 12 : 6) * products * transforms;
+      if (cost < least) least = cost, best = {i, late};
+    };
+    consider(false, product_cost(products, tiling.points(), kernels.lanes));
+    if (tiling.points() == 36 && kernels.multiply_late) {
+      consider(true, product_cost(1.5 * 36 * round_up(tiling.tiles(), kLateTiles), taps, kernels.lanes));
     }
   }
+  return best;
 }
+
+/// Where the points of a block's tiles lie in a worker's scratch.
+struct PointLayout {
+  kernels::PointStrides strides;
+  /// Tiles come in groups of this many, which are `group_stride` apart.
+  int64_t group;
+  int64_t group_stride;
+
+  PointLayout(bool late, int64_t points, int64_t tiles, int64_t channels, int64_t lanes) {
+    channels = round_up(channels, lanes);
+    // An odd number of cache lines, so that a tile's points do not all fall into one set of the cache.
+    const int64_t matrix = round_up(tiles * channels, 32) + 16;
+    strides = late ? kernels::PointStrides{lanes, kLateTiles * lanes, points * kLateTiles * lanes}
+                   : kernels::PointStrides{channels, matrix, lanes};
+    group = late ? kLateTiles : tiles;
+    group_stride = points * (late ? kLateTiles * channels : matrix);
+  }
+
+  int64_t start_of(int64_t tile) const { return tile / group * group_stride + tile % group * strides.tile; }
+  int64_t floats(int64_t tiles) const { return ceil_div(tiles, group) * group_stride; }
+};
 
 class Winograd {
  public:
-  Winograd(const Geometry& geometry, std::vector<ops::Margins> margins, const Epilogue& epilogue,
-           const Signature& signature, Kernel& kernel)
-      : geometry_(geometry),
-        margins_(std::move(margins)),
+  Winograd(const Tiling& tiling, bool late, const Epilogue& epilogue, const Signature& signature, Kernel& kernel)
+      : tiling_(tiling),
+        late_(late),
         kernels_(signature.kernels.matrix),
-        transforms_(geometry.size == 2 ? kernels_.winograd2 : kernels_.winograd4),
-        panels_(geometry.output[3], signature.kernels),
+        transforms_(tiling.points() == 8    ? kernels_.winograd_line
+                    : tiling.points() == 16 ? kernels_.winograd2
+                                            : kernels_.winograd4),
+        depth_(signature.inputs[0].shape.back()),
+        input_pitch_(signature.inputs[0].pitch()),
+        output_pitch_(signature.outputs[0].pitch()),
+        residual_pitch_(epilogue.residual ? signature.inputs[kResidualInput].pitch() : 0),
+        panels_(signature.outputs[0].shape.back(), signature.kernels, 1, late ? kernels_.lanes : 0),
         operands_(epilogue, signature),
-        weights_(signature, kernel, "winograd " + std::to_string(geometry.size),
-                 geometry.points() * geometry.input[3] * panels_.total_width(), panels_.count(),
-                 [&](const void* source, int64_t panel, float* packed) {
-                   pack_weights(geometry_, panels_, panel, source, packed);
-                 }),
-        zeros_(geometry.input[3]) {
-    const int64_t channels = round_up(geometry.input[3], kernels_.lanes);
-    const int64_t rows = cut_tasks(signature.threads);
-    input_rows_ = multiples(rows, channels);
-    product_rows_ = multiples(rows, kernels_.panel_columns);
-    // An odd number of cache lines, so that a tile's points do not all fall into one set of the cache.
-    input_stride_ = round_up(rows * channels, 32) + 16;
-    product_stride_ = round_up(rows * kernels_.panel_columns, 32) + 16;
-    reserve_scratch(kernel, 2);  // for `block_of`
-    inputs_ = reserve_scratch(kernel, geometry.points() * input_stride_);
-    products_ = reserve_scratch(kernel, geometry.points() * product_stride_);
-    bytes_per_worker_ = kernel.scratch_bytes;
-    kernel.scratch_bytes *= signature.threads;
-  }
+        weights_(signature, kernel, late ? "winograd taps" : "winograd " + std::to_string(tiling.points()),
+                 weight_rows() * panels_.total_width(), panels_.count(),
+                 [&](const void* source, int64_t panel, float* packed) { pack(source, panel, packed); }),
+        height_(cut_tasks(signature.threads)),
+        inputs_(late, tiling.points(), height_, depth_, kernels_.lanes),
+        products_(late, tiling.points(), height_, panels_.width(panels_.count() - 1), kernels_.lanes),
+        input_rows_(multiples(height_, inputs_.strides.tile)),
+        product_rows_(multiples(height_, products_.strides.tile)),
+        transformed_block_(kernel, signature, 1),
+        input_scratch_(kernel, signature, inputs_.floats(height_)),
+        product_scratch_(kernel, signature, products_.floats(height_)) {}
 
   void operator()(const Call& call) const {
     const Gemm::Operands operands = operands_.of(call, call.input<float>(0), weights_.get(call));
-    for (int worker = 0; worker < call.pool.size(); ++worker) block_of(call, worker) = -1;
+    for (int worker = 0; worker < call.pool.size(); ++worker) *transformed_block_.of(call, worker) = -1;
     call.pool.run(static_cast<int64_t>(tasks_.size()), [&](int64_t index, int worker) {
       const Task& task = tasks_[index];
-      float* inputs = scratch_at(call, worker * bytes_per_worker_ + inputs_);
-      float* products = scratch_at(call, worker * bytes_per_worker_ + products_);
-      if (std::exchange(block_of(call, worker), task.first_tile) != task.first_tile)
-        transform_inputs(task, operands.a, inputs);
-      multiply(task, inputs, operands.b, products);
+      float* inputs = input_scratch_.of(call, worker);
+      float* products = product_scratch_.of(call, worker);
+      if (std::exchange(*transformed_block_.of(call, worker), task.block) != task.block) {
+        transform_inputs(blocks_[task.block], operands.a, inputs);
+      }
+      late_ ? multiply_late(task, inputs, operands.b, products) : multiply(task, inputs, operands.b, products);
       transform_products(task, products, operands);
     });
   }
 
  private:
-  struct Task {
-    int64_t first_tile;
+  struct TileBlock {
     int64_t tiles;
+    std::vector<TileRun> runs;
+  };
+
+  struct Task {
+    int64_t block;
     int64_t panel;
     int64_t next_panel;
   };
 
-  /// The image of a tile, and its first output pixel.
-  struct Corner {
-    int64_t image;
-    int64_t y;
-    int64_t x;
-  };
+  int64_t weight_rows() const { return (late_ ? 9 : tiling_.points()) * depth_; }
+  int64_t panel_start(int64_t panel) const { return panels_.first_column(panel) * weight_rows(); }
 
-  /// The first tile of the block whose inputs this worker has transformed.
-  int64_t& block_of(const Call& call, int worker) const {
-    return *reinterpret_cast<int64_t*>(call.scratch + worker * bytes_per_worker_);
-  }
-
-  Corner corner_of(int64_t tile) const {
-    const int64_t line = tile / geometry_.tiles_across();
-    return {line / geometry_.tiles_down(), line % geometry_.tiles_down() * geometry_.size,
-            tile % geometry_.tiles_across() * geometry_.size};
+  void pack(const void* source, int64_t panel, float* packed) const {
+    if (!late_) return tiling_.pack(panels_, panel, depth_, source, packed);
+    panels_.pack(panel, source, iota(weight_rows()), weight_rows(), packed + panel_start(panel));
   }
 
   /// Returns the most tiles in a block.
   int64_t cut_tasks(int threads) {
-    const int64_t tiles = geometry_.tiles();
-    const int64_t per_tile = geometry_.points() * (geometry_.input[3] + kernels_.panel_columns);
-    // Each block reads all the weights, so it needs enough tiles to hide that.
-    const int64_t height = std::clamp(kBlockFloats / per_tile, 5 * kernels_.tile_rows, 8 * kernels_.tile_rows);
+    const int64_t tiles = tiling_.tiles();
+    const int64_t tile_bytes =
+        tiling_.points() * (depth_ + kernels_.panel_columns) * static_cast<int64_t>(sizeof(float));
+    const int64_t height =
+        late_ ? kMostLateTiles : std::clamp(l2_cache_bytes() / 3 / tile_bytes, kLeastTiles + 6, 2 * kLeastTiles);
+    const int64_t unit = late_ ? kLateTiles : 1;
+    const int64_t units = ceil_div(tiles, unit);
     int64_t blocks = ceil_div(tiles, height);
     const int64_t shares = blocks < 2 * threads && panels_.count() >= threads ? threads : 1;
-    if (shares == 1) blocks = std::min(round_up(blocks, threads), tiles);
+    if (shares == 1) blocks = std::min(round_up(blocks, threads), units);
+    for (int64_t block = 0; block < blocks; ++block) {
+      const int64_t first = units * block / blocks * unit;
+      const int64_t end = std::min(units * (block + 1) / blocks * unit, tiles);
+      blocks_.push_back({end - first, tiling_.runs(first, end, late_ ? kLateTiles : tiles)});
+    }
     for (int64_t share = 0; share < shares; ++share) {
       const int64_t begin = panels_.count() * share / shares;
       const int64_t end = panels_.count() * (share + 1) / shares;
       for (int64_t block = 0; block < blocks; ++block) {
-        const int64_t first = tiles * block / blocks;
         for (int64_t panel = begin; panel < end; ++panel) {
-          tasks_.push_back({first, tiles * (block + 1) / blocks - first, panel, panel + 1 < end ? panel + 1 : begin});
+          tasks_.push_back({block, panel, panel + 1 < end ? panel + 1 : begin});
         }
       }
     }
-    return ceil_div(tiles, blocks);
+    return ceil_div(units, blocks) * unit;
   }
 
-  void transform_inputs(const Task& task, const float* image, float* points) const {
-    const Ints& shape = geometry_.input;
-    std::array<const float*, kMostPoints> pixels{};
-    for (int64_t i = 0; i < task.tiles; ++i) {
-      const Corner corner = corner_of(task.first_tile + i);
-      const int64_t top = corner.y - margins_[0].before;
-      const int64_t left = corner.x - margins_[1].before;
-      auto* pixel = pixels.data();
-      for (int64_t y = top; y < top + geometry_.size + 2; ++y) {
-        for (int64_t x = left; x < left + geometry_.size + 2; ++x) {
-          const bool inside = y >= 0 && y < shape[1] && x >= 0 && x < shape[2];
-          *pixel++ = inside ? image + ((corner.image * shape[1] + y) * shape[2] + x) * shape[3] : zeros_.data();
-        }
-      }
-      transforms_.input({pixels.data(), shape[3], points + input_rows_[i], input_stride_});
+  /// For a tensor whose rows have `width` pixels.
+  kernels::TileStrides strides_of(int64_t pixel, int64_t step, int64_t width, int64_t pitch) const {
+    return {pixel * pitch, step * pitch, tiling_.down.spacing * width * pitch, tiling_.across.spacing * pitch};
+  }
+
+  void transform_inputs(const TileBlock& block, const float* image, float* points) const {
+    for (const TileRun& run : block.runs) {
+      transforms_.input({run.tiles, depth_, image, strides_of(run.input, run.step, tiling_.across.input, input_pitch_),
+                         run.input_rows, run.input_columns, points + inputs_.start_of(run.first_tile),
+                         inputs_.strides});
     }
+    // What a group lacks is zeros, for leftover numbers might be subnormal, and slow.
+    if (!late_ || block.tiles % kLateTiles == 0) return;
+    transforms_.input({.tiles = kLateTiles - block.tiles % kLateTiles,
+                       .channels = depth_,
+                       .points = points + inputs_.start_of(block.tiles),
+                       .strides = inputs_.strides});
   }
 
   void multiply(const Task& task, const float* inputs, const float* weights, float* products) const {
     constexpr int64_t kOneTap = 0;
-    const int64_t depth = geometry_.input[3];
-    const int64_t floats = depth * panels_.width(task.panel);
-    const auto start_of = [&](int64_t panel) {
-      return weights + panels_.first_column(panel) * geometry_.points() * depth;
-    };
-    kernels::PanelProduct product{.rows = task.tiles,
+    const int64_t floats = depth_ * panels_.width(task.panel);
+    kernels::PanelProduct product{.rows = blocks_[task.block].tiles,
                                   .columns = panels_.width(task.panel),
                                   .a_rows = input_rows_.data(),
                                   .tap_offsets = &kOneTap,
                                   .taps = 1,
-                                  .depth = depth,
-                                  .b = start_of(task.panel),
+                                  .depth = depth_,
+                                  .b = weights + panel_start(task.panel),
                                   .c_rows = product_rows_.data(),
                                   .upcoming_floats = floats};
-    for (int64_t point = 0; point < geometry_.points(); ++point, product.b += floats) {
-      product.a = inputs + point * input_stride_;
-      product.c = products + point * product_stride_;
-      product.upcoming = point + 1 < geometry_.points() ? product.b + floats : start_of(task.next_panel);
+    for (int64_t point = 0; point < tiling_.points(); ++point, product.b += floats) {
+      product.a = inputs + point * inputs_.strides.point;
+      product.c = products + point * products_.strides.point;
+      product.upcoming = point + 1 < tiling_.points() ? product.b + floats : weights + panel_start(task.next_panel);
       kernels_.multiply(product);
     }
   }
 
-  void transform_products(const Task& task, const float* products, const Gemm::Operands& operands) const {
-    const Ints& shape = geometry_.output;
-    const int64_t column = panels_.first_column(task.panel);
-    kernels::WinogradOutput tile{.point_stride = product_stride_,
-                                 .channels = panels_.columns(task.panel),
-                                 .bias = operands.bias ? operands.bias + column : nullptr,
-                                 .activation = operands.activation,
-                                 .row_stride = shape[2] * shape[3],
-                                 .pixel_stride = shape[3]};
-    for (int64_t i = 0; i < task.tiles; ++i) {
-      const Corner corner = corner_of(task.first_tile + i);
-      const int64_t start = ((corner.image * shape[1] + corner.y) * shape[2] + corner.x) * shape[3] + column;
-      tile.points = products + product_rows_[i];
-      tile.addend = operands.residual ? operands.residual + start : nullptr;
-      tile.output = operands.c + start;
-      tile.rows = std::min(geometry_.size, shape[1] - corner.y);
-      tile.columns = std::min(geometry_.size, shape[2] - corner.x);
-      transforms_.output(tile);
+  void multiply_late(const Task& task, const float* inputs, const float* weights, float* products) const {
+    const int64_t groups = ceil_div(blocks_[task.block].tiles, kLateTiles);
+    const int64_t share = kLateDepth * 9 * kernels_.lanes / groups;
+    for (int64_t first = 0; first < depth_; first += kLateDepth) {
+      const float* taps = weights + panel_start(task.panel) + first * 9 * kernels_.lanes;
+      const int64_t depth = std::min(kLateDepth, depth_ - first);
+      const float* next =
+          first + depth < depth_ ? taps + depth * 9 * kernels_.lanes : weights + panel_start(task.next_panel);
+      for (int64_t group = 0; group < groups; ++group) {
+        kernels_.multiply_late(
+            {depth, inputs + group * inputs_.group_stride + first / kernels_.lanes * inputs_.strides.vector, taps,
+             products + group * products_.group_stride, first > 0, next + group * share, share});
+      }
     }
   }
 
-  Geometry geometry_;
-  std::vector<ops::Margins> margins_;
+  void transform_products(const Task& task, const float* products, const Gemm::Operands& operands) const {
+    const int64_t column = panels_.first_column(task.panel);
+    for (const TileRun& run : blocks_[task.block].runs) {
+      transforms_.output({.tiles = run.tiles,
+                          .channels = panels_.columns(task.panel),
+                          .points = products + products_.start_of(run.first_tile),
+                          .strides = products_.strides,
+                          .size = tiling_.across.size,
+                          .rows = run.output_rows,
+                          .columns = run.output_columns,
+                          .bias = operands.bias ? operands.bias + column : nullptr,
+                          .addend = operands.residual ? operands.residual + column : nullptr,
+                          .addend_pixels = strides_of(run.output, run.step, tiling_.across.output, residual_pitch_),
+                          .activation = operands.activation,
+                          .output = operands.c + column,
+                          .pixels = strides_of(run.output, run.step, tiling_.across.output, output_pitch_)});
+    }
+  }
+
+  Tiling tiling_;
+  bool late_;
   const kernels::MatrixKernels& kernels_;
   kernels::WinogradKernels transforms_;
+  int64_t depth_;
+  int64_t input_pitch_;
+  int64_t output_pitch_;
+  int64_t residual_pitch_;
   Panels panels_;
   StepOperands operands_;
   PackedWeights weights_;
-  std::vector<float> zeros_;
+  std::vector<TileBlock> blocks_;
   std::vector<Task> tasks_;
+  int64_t height_;
+  PointLayout inputs_;
+  PointLayout products_;
   Ints input_rows_;
   Ints product_rows_;
-  int64_t input_stride_;
-  int64_t product_stride_;
-  size_t inputs_;
-  size_t products_;
-  size_t bytes_per_worker_;
+  /// The block whose inputs a worker has in its scratch.
+  WorkerArrays<int64_t> transformed_block_;
+  WorkerArrays<float> input_scratch_;
+  WorkerArrays<float> product_scratch_;
 };
 
 }  // namespace
 
 std::optional<Kernel> conv_winograd(const ops::Conv& op, const Epilogue& epilogue, const Signature& signature) {
   const Slot& filters = signature.inputs[1];
-  if (!signature.kernels.matrix.winograd2.input) return std::nullopt;
-  if (!filters.constant || filters.rank() != 4 || op.groups != 1 || filters.size() == 0) return std::nullopt;
-  for (size_t axis = 0; axis < 2; ++axis) {
-    if (filters.shape[axis + 2] != 3 || op.window.stride(axis) != 1 || op.window.dilation(axis) != 1)
-      return std::nullopt;
+  if (!signature.kernels.matrix.winograd2.input || !filters.constant || op.groups != 1 || filters.size() == 0 ||
+      signature.inputs[0].size() == 0) {
+    return std::nullopt;
   }
-  const int64_t lanes = signature.kernels.matrix.lanes;
-  const Geometry small{signature.inputs[0].shape, signature.outputs[0].shape, 2};
-  const Geometry large{small.input, small.output, 4};
-  const Geometry& best = winograd_cost(large, lanes) < winograd_cost(small, lanes) ? large : small;
-  // Its weights take more memory and it rounds more, so it has to win clearly.
-  const double direct = product_cost(element_count(best.output, 0, 3), 9 * best.input[3], best.output[3], lanes);
-  if (winograd_cost(best, lanes) > 0.8 * direct) return std::nullopt;
+  const Signature& whole = signature.whole ? *signature.whole : signature;
+  const std::optional<Method> method = choose_method(op, whole);
+  if (!method) return std::nullopt;
 
-  Kernel kernel{best.size == 2 ? "winograd 2x2 float32 nhwc" : "winograd 4x4 float32 nhwc"};
-  kernel.run = Winograd(best, conv_margins(op, signature), epilogue, signature, kernel);
+  const Tiling tiling = tilings_of(op, signature)[method->tiling];
+  Kernel kernel{fmt::format("winograd {}x{}{} float32 {}", tiling.down.size, tiling.across.size,
+                            method->late ? " from taps" : "", channels_last_name(filters.rank()))};
+  kernel.run = Winograd(tiling, method->late, epilogue, signature, kernel);
   if (epilogue.residual) kernel.may_overwrite = {kResidualInput};
+  const Ints& output = signature.outputs[0].shape;
+  kernel.line_multiple =
+      tiling.lines * ceil_div(kLeastTiles * output[0] * ceil_div(output[1], tiling.lines), tiling.tiles());
   return kernel;
 }
 

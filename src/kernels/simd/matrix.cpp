@@ -10,8 +10,10 @@ constinit const MatrixKernels kMatrixKernels{
     .multiply = multiply,
     .fold = best_fold,
     .depthwise = depthwise,
-    .winograd2 = {winograd_input<2>, winograd_output<2>},
-    .winograd4 = {winograd_input<4>, winograd_output<4>},
+    .winograd2 = {winograd_input<4>, winograd_output<4>},
+    .winograd4 = {winograd_input<6>, winograd_output<6>},
+    .winograd_line = {winograd_input<8>, winograd_output<8>},
+    .multiply_late = kRegisters == 32 ? multiply_late : nullptr,
     .attend = attend,
     .magnitude = magnitude,
 };

@@ -17,11 +17,12 @@ constexpr int kTileRows = 6;
 
 void multiply(const PanelProduct& product);
 int64_t best_fold(int64_t columns, int64_t taps, int64_t depth);
-void depthwise(const DepthwiseRow& row);
-template <int kSize>
-void winograd_input(const WinogradInput& tile);
-template <int kSize>
-void winograd_output(const WinogradOutput& tile);
+void depthwise(const DepthwiseBlock& block);
+template <int kPoints>
+void winograd_input(const WinogradInput& tiles);
+template <int kPoints>
+void winograd_output(const WinogradOutput& tiles);
+void multiply_late(const LateProduct& product);
 void attend(const AttentionTile& tile);
 float magnitude(const float* x, int64_t stride, int64_t rows, int64_t columns);
 

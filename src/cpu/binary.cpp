@@ -1,3 +1,4 @@
+#include "cpu/chain.h"
 #include "cpu/prepare.h"
 #include "cpu/scalar.h"
 #include "cpu/traits.h"
@@ -115,30 +116,6 @@ BlockLoop binary_loop(BinaryKind kind, DType dtype) {
   return dtype == DType::int32 ? bitwise_loop<int32_t>(kind) : bitwise_loop<int64_t>(kind);
 }
 
-std::optional<kernels::Arithmetic> as_arithmetic(BinaryKind kind) {
-  switch (kind) {
-    case BinaryKind::add: return kernels::Arithmetic::add;
-    case BinaryKind::sub: return kernels::Arithmetic::sub;
-    case BinaryKind::mul: return kernels::Arithmetic::mul;
-    case BinaryKind::div: return kernels::Arithmetic::div;
-    case BinaryKind::min: return kernels::Arithmetic::min;
-    case BinaryKind::max: return kernels::Arithmetic::max;
-    case BinaryKind::prelu: return kernels::Arithmetic::prelu;
-    default: return std::nullopt;
-  }
-}
-
-Kernel vector_kernel(kernels::Arithmetic arithmetic, const Signature& signature) {
-  const auto loop = [arithmetic, combine = signature.kernels.vector.combine](const Block& block, const Call& call) {
-    const auto rows = [&](size_t i) {
-      return kernels::Rows{call.input<float>(i) + block.start[i], block.rows.strides[i], block.columns.strides[i] == 0};
-    };
-    combine(arithmetic, rows(0), rows(1), call.output<float>() + block.start[2], block.rows.strides[2], block.rows.size,
-            block.columns.size);
-  };
-  return broadcast_kernel(typed_name("vector", signature), signature, 1, loop);
-}
-
 /// A float32 tensor to one power. Small ones are a few products, whose rounding stays near that of `pow`.
 Kernel scalar_power_kernel(const Signature& signature) {
   const auto loop = [raise = signature.kernels.vector.raise](const Block& block, const Call& call) {
@@ -178,7 +155,7 @@ void select_loop(const Block& block, const Call& call) {
 Kernel prepare(const ops::Binary& op, const Signature& signature) {
   const DType dtype = signature.inputs[0].dtype;
   if (dtype == DType::float32) {
-    if (const auto arithmetic = as_arithmetic(op.kind)) return vector_kernel(*arithmetic, signature);
+    if (can_chain(op)) return prepare_chain(op, {}, signature);
     if (op.kind == BinaryKind::pow && signature.inputs[1].size() == 1) return scalar_power_kernel(signature);
   }
   return broadcast_kernel(typed_name("plain", signature), signature, 4, binary_loop(op.kind, dtype));

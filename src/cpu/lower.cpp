@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/channel_views.h"
 #include "cpu/integer/select.h"
 #include "program/quantised.h"
 
@@ -60,7 +61,7 @@ void drop_needless(std::vector<LoweredStep>& steps, const Program& program, cons
   std::erase_if(steps, [](const LoweredStep& step) { return step.outputs.empty(); });
 }
 
-/// Takes residuals and activations into the products whose results are floats.
+/// Takes residuals and activations into the products whose results are floats, and joins element-wise ops.
 class Fuser {
  public:
   Fuser(const Program& program, const std::vector<LoweredStep>& steps)
@@ -74,8 +75,9 @@ class Fuser {
   }
 
   void add(LoweredStep step) {
-    if (!step.result && !step.integers && (fuse_residual(step) || fuse_activation(step))) return;
-    const bool open = is_product(step) && !step.result && type_of(step.outputs[0]).dtype == DType::float32;
+    if (!step.result && !step.integers && (fuse_residual(step) || fuse_activation(step) || extend_chain(step))) return;
+    const bool open = (is_product(step) || (can_chain(step.op) && !step.integers)) && !step.result &&
+                      type_of(step.outputs[0]).dtype == DType::float32;
     push(std::move(step), open);
   }
 
@@ -87,14 +89,16 @@ class Fuser {
  private:
   const Type& type_of(TensorId tensor) const { return program_.tensors()[tensor].type; }
 
+  bool is_open_product(TensorId tensor) const { return open_[tensor] >= 0 && is_product(steps_[open_[tensor]]); }
+
   void push(LoweredStep step, bool open) {
     if (open && uses_[step.outputs[0]] == 1) open_[step.outputs[0]] = static_cast<int>(steps_.size());
     steps_.push_back(std::move(step));
   }
 
-  /// Takes out the product that makes `tensor`, to run in place of `next`, where all that `next` needs is ready.
+  /// Takes out the step that makes `tensor`, to run in place of `next`, where all that `next` needs is ready.
   LoweredStep absorb(TensorId tensor, const Step& next) {
-    LoweredStep product = steps_[open_[tensor]];
+    LoweredStep product = std::move(steps_[open_[tensor]]);
     steps_[open_[tensor]].outputs.clear();
     product.outputs = next.outputs;
     add_sources(product, next.sources);
@@ -107,7 +111,7 @@ class Fuser {
       return false;
     }
     const auto place = [&](TensorId tensor) {
-      return open_[tensor] >= 0 && !steps_[open_[tensor]].epilogue.residual ? open_[tensor] : -1;
+      return is_open_product(tensor) && !steps_[open_[tensor]].epilogue.residual ? open_[tensor] : -1;
     };
     // Of two products, the later one has the shorter way to move.
     const size_t side = place(step.inputs[0]) > place(step.inputs[1]) ? 0 : 1;
@@ -122,7 +126,7 @@ class Fuser {
 
   bool fuse_activation(const LoweredStep& step) {
     const auto* unary = std::get_if<ops::Unary>(&step.op);
-    if (!unary || open_[step.inputs[0]] < 0) return false;
+    if (!unary || !is_open_product(step.inputs[0])) return false;
     const std::optional<kernels::Activation> activation = as_activation(*unary);
     if (!activation || (step.reproducible && activation->kind != kernels::Activation::Kind::clamp)) return false;
     LoweredStep product = absorb(step.inputs[0], step);
@@ -131,9 +135,27 @@ class Fuser {
     return true;
   }
 
+  bool extend_chain(const Step& step) {
+    if (!can_chain(step.op)) return false;
+    for (size_t side = 0; side < step.inputs.size(); ++side) {
+      const TensorId input = step.inputs[side];
+      if (open_[input] < 0 || is_open_product(input) || type_of(input) != type_of(step.outputs[0]) ||
+          steps_[open_[input]].inputs.size() + step.inputs.size() - 1 > kMostChainInputs) {
+        continue;
+      }
+      LoweredStep chain = absorb(input, step);
+      chain.links.push_back({step.op, side == 1});
+      if (step.inputs.size() == 2) chain.inputs.push_back(step.inputs[1 - side]);
+      push(std::move(chain), true);
+      return true;
+    }
+    return false;
+  }
+
   const Program& program_;
   std::vector<int> uses_;
-  /// For a tensor with one use, made by a product that has no activation yet: that step's place. Otherwise -1.
+  /// For a tensor with one use, made by a chain or by a product that has no activation yet: that step's place.
+  /// Otherwise -1.
   std::vector<int> open_;
   std::vector<LoweredStep> steps_;
 };
@@ -154,7 +176,12 @@ std::vector<LoweredStep> lower(const Program& program, const kernels::Table& ker
 
   Fuser fuser(program, steps);
   for (LoweredStep& step : steps) fuser.add(std::move(step));
-  return fuser.take();
+  steps = fuser.take();
+  // Constants would otherwise stand between the steps of a pipeline.
+  std::stable_partition(steps.begin(), steps.end(),
+                        [](const LoweredStep& step) { return static_cast<bool>(step.result); });
+  find_channel_views(steps, program);
+  return steps;
 }
 
 }  // namespace offramp::cpu

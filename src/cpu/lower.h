@@ -3,14 +3,26 @@
 #include <memory>
 #include <vector>
 
+#include "cpu/chain.h"
 #include "cpu/constants.h"
 #include "cpu/integer/group.h"
 
 namespace offramp::cpu {
 
+/// Some channels of the result of a concat along the last axis.
+struct ChannelPlace {
+  TensorId whole;
+  int64_t channels;
+  int64_t first;
+
+  bool operator==(const ChannelPlace&) const = default;
+};
+
 /// A step of the Program, with the steps around it that it has taken in.
 struct LoweredStep : Step {
   Epilogue epilogue;
+  /// Of an element-wise op, those that follow it in the same pass.
+  std::vector<Link> links;
   /// Set if the step runs on integers. Its inputs and its output are then those before each Dequantize and after the
   /// Quantize.
   std::optional<IntegerGroup> integers;
@@ -25,6 +37,11 @@ struct LoweredStep : Step {
   Constants::Recipe weights;
   Type weights_type;
 
+  /// Where it should write its result, so that a concat finds it there.
+  std::optional<ChannelPlace> place;
+  /// Of a slice or a reshape: whether its result may be left where it is, as some channels of a wider tensor.
+  bool views_channels = false;
+
   std::shared_ptr<Memo> memo = std::make_shared<Memo>();
 };
 
@@ -38,6 +55,8 @@ struct StepResults {
 
 /// `infer`, `flops` and `prepare_op` for a lowered step, whose inputs have static shapes.
 StepResults infer_step(const LoweredStep& step, Operands inputs);
+/// Marks the inputs that are computed from constants as such. A signature needs this before it is prepared.
+void add_own_constants(const LoweredStep& step, Signature& signature);
 Kernel prepare_step(const LoweredStep& step, Signature signature);
 
 }  // namespace offramp::cpu

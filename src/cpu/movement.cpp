@@ -9,12 +9,13 @@
 namespace offramp::cpu {
 namespace {
 
-/// The kernel whose output reads the first input at these strides, from the element `start`.
+/// The kernel whose output reads the first input at these strides, from the element `start`. An output that is not
+/// dense is spaced as those strides are.
 Kernel strided_kernel(std::string_view name, const Signature& signature, const Ints& strides, int64_t start = 0) {
   const Slot& output = signature.outputs[0];
   const StridedCopy copy(signature, output.shape, strides, dense_strides(output.shape));
   const size_t offset = byte_size(output.dtype, start);
-  if (copy.reads_one_run()) return view_kernel(offset);
+  if (copy.reads_one_run() || !output.is_dense()) return view_kernel(offset);
   const auto run = [=](const Call& call) {
     copy.run(call.input<std::byte>(0) + offset, call.output<std::byte>(), call.pool);
   };
@@ -56,7 +57,7 @@ Ints padded_indices(ops::Pad::Mode mode, int64_t input, int64_t before, int64_t 
 Kernel prepare(const ops::Reshape&, const Signature&) { return view_kernel(); }
 
 Kernel prepare(const ops::Transpose& op, const Signature& signature) {
-  return strided_kernel("transpose", signature, permuted(dense_strides(signature.inputs[0].shape), op.order));
+  return strided_kernel("transpose", signature, permuted(signature.inputs[0].strides(), op.order));
 }
 
 Kernel prepare(const ops::Expand&, const Signature& signature) {
@@ -68,7 +69,7 @@ Kernel prepare(const ops::Slice&, const Signature& signature) {
   const Ints starts = to_ints(signature.inputs[1].value);
   const Ints ends = to_ints(signature.inputs[2].value);
   const Ints steps = to_ints(signature.inputs[3].value);
-  Ints strides = dense_strides(shape);
+  Ints strides = signature.inputs[0].strides();
   int64_t start = 0;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     start += ops::slice_range(shape[axis], starts[axis], ends[axis], steps[axis]).start.value() * strides[axis];
@@ -79,24 +80,27 @@ Kernel prepare(const ops::Slice&, const Signature& signature) {
 
 Kernel prepare(const ops::Concat& op, const Signature& signature) {
   const Slot& output = signature.outputs[0];
-  if (signature.inputs[0].size() == output.size()) return view_kernel();
+  if (signature.inputs[0].size() == output.size() && signature.inputs[0].is_dense() && output.is_dense())
+    return view_kernel();
   struct Part {
     StridedCopy copy;
     size_t input;
     size_t offset;
   };
   std::vector<Part> parts;
-  const Ints strides = dense_strides(output.shape);
+  const Ints strides = output.strides();
   int64_t position = 0;
   for (size_t i = 0; i < signature.inputs.size(); ++i) {
     const Ints& shape = signature.inputs[i].shape;
     if (shape[op.axis] == 0) continue;
-    parts.push_back({{signature, shape, dense_strides(shape), strides}, i, byte_size(output.dtype, position)});
+    parts.push_back({{signature, shape, signature.inputs[i].strides(), strides}, i, byte_size(output.dtype, position)});
     position += shape[op.axis] * strides[op.axis];
   }
   const auto run = [parts](const Call& call) {
     for (const Part& part : parts) {
-      part.copy.run(call.input<std::byte>(part.input), call.output<std::byte>() + part.offset, call.pool);
+      const auto* from = call.input<std::byte>(part.input);
+      std::byte* to = call.output<std::byte>() + part.offset;
+      if (from != to) part.copy.run(from, to, call.pool);  // or it was written in its place
     }
   };
   return {.name = typed_name("concat", signature), .run = run, .takes_unaligned = every_input(signature)};

@@ -40,6 +40,7 @@ struct PoolPlan {
   int64_t sample_size;
   int64_t channels;
   int64_t pixels;
+  int64_t output_pitch;
   /// The most input rows under a window. Each worker lists their offsets in its part of the scratch.
   int64_t most_rows = 1;
 
@@ -73,8 +74,8 @@ struct PoolPlan {
       while (pixel < end) {
         kernels::PoolRow row = describe_row(pixel / width, call.input<float>(0), offsets);
         row.spans = &axes.back().spans[pixel % width];
-        row.pixels = std::min(width - pixel % width, end - pixel);
-        vector.pool(row, call.output<float>() + pixel * channels);
+        row.pixels = output_pitch > channels ? 1 : std::min(width - pixel % width, end - pixel);
+        vector.pool(row, call.output<float>() + pixel * output_pitch);
         pixel += row.pixels;
       }
     });
@@ -86,12 +87,13 @@ struct PoolPlan {
 Kernel prepare(const ops::Pool& op, const Signature& signature) {
   const Ints& shape = signature.inputs[0].shape;
   const Slot& output = signature.outputs[0];
-  const Ints strides = dense_strides(shape);
+  const Ints strides = signature.inputs[0].strides();
   PoolPlan plan{.vector = signature.kernels.vector,
                 .average = op.kind == ops::Pool::Kind::average,
                 .sample_size = strides.front(),
                 .channels = shape.back(),
-                .pixels = output.size() / shape.back()};
+                .pixels = output.size() / shape.back(),
+                .output_pitch = output.pitch()};
   for (size_t axis = 0; axis < op.kernel.size(); ++axis) {
     if (axis > 0) plan.most_rows *= std::max<int64_t>(plan.axes.back().most_taps, 1);
     plan.axes.push_back(pool_axis(op, axis, shape[axis + 1], output.shape[axis + 1], strides[axis + 1]));

@@ -1,9 +1,9 @@
 #include <numbers>
 
+#include "cpu/chain.h"
 #include "cpu/prepare.h"
 #include "cpu/scalar.h"
 #include "cpu/traits.h"
-#include "kernels/vector.h"
 
 namespace offramp::cpu {
 namespace {
@@ -13,40 +13,16 @@ using UnaryKind = ops::Unary::Kind;
 /// Roughly what an element costs, in copied floats, where a function of the C library computes it.
 constexpr int64_t kLibraryCost = 16;
 
-/// The kernel that calls `loop(x, y, count)` on parts of its tensors.
-template <class From, class To = From, class Loop>
-Kernel map_kernel(std::string_view algorithm, const Signature& signature, int64_t cost, const Loop& loop) {
-  constexpr int64_t kStrip = 64;  // whole vectors and cache lines
-  const int64_t count = signature.outputs[0].size();
-  const auto run = [=](const Call& call) {
-    call.pool.run_ranges(ceil_div(count, kStrip), kStrip * cost, [&](int64_t begin, int64_t end, int) {
-      const int64_t first = begin * kStrip;
-      loop(call.input<From>(0) + first, call.output<To>() + first, std::min(end * kStrip, count) - first);
-    });
-  };
-  return {.name = typed_name(algorithm, signature), .run = run, .may_overwrite = inputs_like_output(signature)};
-}
-
 template <class From, class To = From, class F>
 Kernel plain_kernel(const Signature& signature, int64_t cost, const F& function) {
-  return map_kernel<From, To>("plain", signature, cost, [function](const From* x, To* y, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) y[i] = function(x[i]);
-  });
-}
-
-std::optional<kernels::Function> as_function(UnaryKind kind) {
-  switch (kind) {
-    case UnaryKind::abs: return kernels::Function::abs;
-    case UnaryKind::neg: return kernels::Function::neg;
-    case UnaryKind::ceil: return kernels::Function::ceil;
-    case UnaryKind::floor: return kernels::Function::floor;
-    case UnaryKind::round: return kernels::Function::round;
-    case UnaryKind::reciprocal: return kernels::Function::reciprocal;
-    case UnaryKind::sqrt: return kernels::Function::sqrt;
-    case UnaryKind::log: return kernels::Function::log;
-    case UnaryKind::softplus: return kernels::Function::softplus;
-    default: return std::nullopt;
-  }
+  const auto run = [=, count = signature.outputs[0].size()](const Call& call) {
+    call.pool.run_ranges(count, cost, [&](int64_t begin, int64_t end, int) {
+      const From* x = call.input<From>(0);
+      To* y = call.output<To>();
+      for (int64_t i = begin; i < end; ++i) y[i] = function(x[i]);
+    });
+  };
+  return {.name = typed_name("plain", signature), .run = run, .may_overwrite = inputs_like_output(signature)};
 }
 
 template <class T>
@@ -111,17 +87,8 @@ T of_float(UnaryKind kind, T alpha, T beta, T x) {
 
 Kernel prepare(const ops::Unary& op, const Signature& signature) {
   const DType dtype = signature.inputs[0].dtype;
-  const kernels::VectorKernels* vector = &signature.kernels.vector;
   if (dtype == DType::boolean) return plain_kernel<Bool>(signature, 1, [](Bool x) { return Bool{x.byte == 0}; });
-  if (const auto activation = as_activation(op); activation && dtype == DType::float32) {
-    return map_kernel<float>("vector", signature, 2, [=](const float* x, float* y, int64_t count) {
-      vector->activate(*activation, x, y, count);
-    });
-  }
-  if (const auto function = as_function(op.kind); function && dtype == DType::float32) {
-    return map_kernel<float>("vector", signature, 1,
-                             [=](const float* x, float* y, int64_t count) { vector->map(*function, x, y, count); });
-  }
+  if (dtype == DType::float32 && can_chain(op)) return prepare_chain(op, {}, signature);
   return visit_compute_type(dtype, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
       return plain_kernel<T>(signature, 2, [op](T x) { return of_integer(op.kind, x); });

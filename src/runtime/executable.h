@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/cores.h"
 #include "cpu/lower.h"
 #include "runtime/plan_cache.h"
 #include "runtime/shared_weights.h"
@@ -34,6 +35,8 @@ struct Executable {
   std::vector<int> uses;
   const kernels::Table& kernels;
   cpu::ThreadPool& pool;
+  /// What its pipelines are sized for.
+  int64_t cache_bytes = cpu::l2_cache_bytes();
   mutable PlanCache plans;
 };
 

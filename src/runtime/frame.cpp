@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -39,9 +40,17 @@ void Frame::run_step(const PlannedStep& step, cpu::ThreadPool& pool, StepCost* c
   targets_.clear();
   for (const Location& input : step.inputs) sources_.push_back(address(input));
   for (const Location& output : step.outputs) targets_.push_back(const_cast<std::byte*>(address(output)));
-  const cpu::Call call{sources_.data(), targets_.data(), scratch_.data(), pool};
+  const cpu::Call call{sources_.data(), targets_.data(), scratch_.data(), pool, cost ? shares_.data() : nullptr};
   if (step.region) return step.region->run(call, cost ? &cost->events : nullptr);
   step.kernel.run(call);
+}
+
+void Frame::charge(size_t index, const PlannedStep& step, double microseconds, StepCosts& costs) const {
+  const double total = std::accumulate(shares_.begin(), shares_.end(), 0.0);
+  for (size_t i = 0; i < step.stages; ++i) {
+    const double share = total > 0 ? shares_[i] / total : 1.0 / static_cast<double>(step.stages);
+    costs[&executable_.steps[index + 1 - step.stages + i]].microseconds += share * microseconds;
+  }
 }
 
 void Frame::run_control_flow(size_t index, const PlannedStep& step, const RunContext& context) {
@@ -58,6 +67,7 @@ void Frame::run_plan(const RunContext& context) {
   size_t index = plan_->first_step;
   for (const PlannedStep& step : plan_->steps) {
     StepCost* cost = context.costs ? &(*context.costs)[&executable_.steps[index]] : nullptr;
+    if (cost) shares_.assign(step.stages, 0);
     const Clock::time_point start = cost ? Clock::now() : Clock::time_point();
     const bool is_control = !step.results.empty();
     const bool has_work = step.kernel.run || step.region;
@@ -70,7 +80,7 @@ void Frame::run_plan(const RunContext& context) {
     }
     if (cost) {
       const std::chrono::duration<double, std::micro> time = Clock::now() - start;
-      cost->microseconds += has_work || is_control ? time.count() : 0;
+      if (has_work || is_control) charge(index, step, time.count(), *context.costs);
       cost->flops += step.flops;
       ++cost->runs;
     }

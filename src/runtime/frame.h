@@ -48,6 +48,8 @@ class Frame {
  private:
   const std::byte* address(const Location& location) const;
   std::span<const View> views_of(const std::vector<PlacedTensor>& tensors);
+  /// Shares a kernel's time out among the steps that it ran.
+  void charge(size_t index, const PlannedStep& step, double microseconds, StepCosts& costs) const;
   void run_plan(const RunContext& context);
   void run_step(const PlannedStep& step, cpu::ThreadPool& pool, StepCost* cost);
   void run_control_flow(size_t index, const PlannedStep& step, const RunContext& context);
@@ -68,6 +70,7 @@ class Frame {
   std::vector<View> views_;
   std::vector<const void*> sources_;
   std::vector<void*> targets_;
+  std::vector<double> shares_;
 };
 
 }  // namespace offramp

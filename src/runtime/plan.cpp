@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cpu/evaluate.h"
 #include "runtime/executable.h"
+#include "runtime/lookahead.h"
 
 namespace offramp {
 namespace {
@@ -17,11 +18,14 @@ size_t bytes_of(const cpu::Slot& slot) { return byte_size(slot.dtype, slot.size(
 
 class Planner {
  public:
-  Planner(const Executable& executable, Plan& plan) : executable_(executable), plan_(plan) {}
+  Planner(const Executable& executable, Plan& plan)
+      : executable_(executable),
+        plan_(plan),
+        find_([this](TensorId id) -> const PlannedTensor& { return tensor(id); }) {}
 
   void plan_steps() {
-    for (size_t index = plan_.first_step; index < executable_.steps.size(); ++index) {
-      const cpu::LoweredStep& step = executable_.steps[index];
+    while (next_step() < executable_.steps.size()) {
+      const cpu::LoweredStep& step = executable_.steps[next_step()];
       std::vector<TensorId> awaited;
       for (size_t i = 0; i < step.inputs.size(); ++i) {
         const TensorId input = step.inputs[i];
@@ -29,11 +33,10 @@ class Planner {
       }
       if (!awaited.empty()) return end_with(Plan::End::values, awaited);
       try {
-        plan_.steps.push_back(is_control_flow(step.op) ? plan_control_flow(step) : plan_step(step));
+        is_control_flow(step.op) ? plan_control_flow(step) : plan_step(step);
       } catch (const Error& error) {
         blame_step(step, error);
       }
-      for (const TensorId input : step.inputs) release(input);
       const auto is_fixed = [](const Type& type) { return to_static(type.shape).has_value(); };
       if (!std::ranges::all_of(plan_.steps.back().results, is_fixed)) return end_with(Plan::End::shapes, step.outputs);
     }
@@ -43,6 +46,8 @@ class Planner {
   }
 
  private:
+  size_t next_step() const { return plan_.first_step + plan_.steps.size(); }
+
   PlannedTensor& tensor(TensorId id) {
     const auto [found, added] = plan_.live.try_emplace(id);
     if (!added) return found->second;
@@ -58,6 +63,16 @@ class Planner {
     if (++tensor(id).past_uses == executable_.uses[id]) plan_.live.erase(id);
   }
 
+  void finish(const cpu::LoweredStep& step, PlannedStep planned) {
+    for (const TensorId input : step.inputs) release(input);
+    plan_.scratch_bytes = std::max(plan_.scratch_bytes, planned.kernel.scratch_bytes);
+    plan_.steps.push_back(std::move(planned));
+    const auto whole = plan_.wholes.find(step.outputs[0]);
+    if (whole == plan_.wholes.end()) return;
+    plan_.arena.add_uses(whole->second.offset, -1);
+    plan_.wholes.erase(whole);
+  }
+
   void end_with(Plan::End end, const std::vector<TensorId>& tensors) {
     plan_.end = end;
     plan_.awaited = tensors;
@@ -67,7 +82,7 @@ class Planner {
     }
   }
 
-  PlannedStep plan_control_flow(const cpu::LoweredStep& step) {
+  void plan_control_flow(const cpu::LoweredStep& step) {
     PlannedStep planned{.kernel = {std::string(op_name(step.op))}};
     std::vector<const Operand*> operands;
     for (size_t i = 0; i < step.inputs.size(); ++i) {
@@ -79,25 +94,21 @@ class Planner {
       planned.results.push_back(results[i].type);
       tensor(step.outputs[i]) = {results[i], {.space = Location::Space::frame, .tensor = step.outputs[i]}};
     }
-    return planned;
+    finish(step, std::move(planned));
   }
 
-  PlannedStep plan_step(const cpu::LoweredStep& step) {
-    std::vector<const Operand*> operands;
-    cpu::Signature signature{{}, {}, executable_.kernels, executable_.pool.size(), *step.memo, executable_.pool};
-    for (const TensorId input : step.inputs) {
-      operands.push_back(input == kAbsent ? nullptr : &tensor(input));
-      const bool constant = input != kAbsent && executable_.program.tensors()[input].constant;
-      signature.inputs.push_back(cpu::to_slot(operands.back(), constant));
+  void plan_step(const cpu::LoweredStep& step) {
+    SizedStep sized(executable_, step, find_);
+    cpu::Signature& signature = sized.signature;
+    const std::vector<Operand>& outputs = sized.results.outputs;
+    if (cpu::Pipeline::is_large(signature.outputs[0], executable_.cache_bytes) && !can_settle(step, signature)) {
+      cpu::Pipeline pipeline = find_pipeline(executable_, next_step(), find_);
+      if (!pipeline.stages().empty()) return plan_pipeline(pipeline);
     }
-    const auto [outputs, flops] = cpu::infer_step(step, operands);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      signature.outputs.push_back(cpu::to_slot(&outputs[i], false));
-      tensor(step.outputs[i]).type = outputs[i].type;
-    }
+    for (size_t i = 0; i < outputs.size(); ++i) tensor(step.outputs[i]).type = outputs[i].type;
 
     PlannedStep planned;
-    planned.flops = flops;
+    planned.flops = sized.results.flops;
     if (step.result) {
       settle(step, {step.result}, planned);
     } else if (const std::optional<Ints> values = outputs[0].ints(); values && outputs.size() == 1) {
@@ -105,13 +116,69 @@ class Planner {
     } else if (const auto* op = std::get_if<ops::Opaque>(&step.op)) {
       planned.region = executable_.regions[op->index].get();
       planned.kernel.scratch_bytes = planned.region->scratch_bytes();
-      place(step, signature, planned);
-    } else if (planned.kernel = cpu::prepare_step(step, signature); can_settle(step, signature)) {
-      settle(step, cpu::run_once(planned.kernel, signature), planned);
+      locate_inputs(step, planned);
+      place(step, signature, std::nullopt, planned);
+    } else if (can_settle(step, signature)) {
+      settle(step, cpu::run_once(cpu::prepare_step(step, signature), signature), planned);
     } else {
-      place(step, signature, planned);
+      const std::optional<Location> location = space_output(step, signature);
+      planned.kernel = cpu::prepare_step(step, signature);
+      locate_inputs(step, planned);
+      if (location && parts_are_in_place(step, signature, planned, *location))
+        planned.kernel = {.name = "view", .view_offset = 0};
+      place(step, signature, location, planned);
     }
-    return planned;
+    finish(step, std::move(planned));
+  }
+
+  void plan_pipeline(cpu::Pipeline& pipeline) {
+    cpu::Pipeline::Stage& last = pipeline.stages().back();
+    const cpu::Slot& output = last.signature.outputs[0];
+    const std::optional<Location> location = space_output(*last.step, last.signature);
+    PlannedStep whole{.kernel = pipeline.kernel(), .flops = last.flops, .stages = pipeline.stages().size()};
+    for (const cpu::Pipeline::Stage& stage : pipeline.stages()) {
+      for (size_t i = 0; i < stage.sources.size(); ++i)
+        whole.inputs.push_back(input_location(*stage.step, i, stage.kernel));
+    }
+    tensor(last.step->outputs[0]).type = {output.dtype, {output.shape.begin(), output.shape.end()}};
+    place(*last.step, last.signature, location, whole);
+    whole.kernel.name = last.kernel.name + " in bands";
+    for (const cpu::Pipeline::Stage& stage : pipeline.stages()) {
+      if (&stage != &last) finish(*stage.step, {.kernel = {stage.kernel.name + " in bands"}, .flops = stage.flops});
+    }
+    finish(*last.step, std::move(whole));
+  }
+
+  /// Gives the output its spacing where it is part of a wider tensor. Returns its place in a concat's result, if any.
+  std::optional<Location> space_output(const cpu::LoweredStep& step, cpu::Signature& signature) {
+    cpu::Slot& output = signature.outputs[0];
+    if (output.size() == 0) return std::nullopt;
+    if (step.views_channels) {
+      const cpu::Slot& input = signature.inputs[0];
+      const bool slices = std::holds_alternative<ops::Slice>(step.op);
+      output.spacing = slices ? cpu::Spacing{output.shape.back(), input.pitch()} : input.spacing;
+    }
+    if (!step.place) return std::nullopt;
+    const int64_t rows = output.size() / output.shape.back();
+    const auto [whole, added] = plan_.wholes.try_emplace(step.place->whole, Plan::Whole{0, rows});
+    if (added)
+      whole->second.offset =
+          plan_.arena.allocate(byte_size(output.dtype, element_count(Ints{rows, step.place->channels})), 1);
+    // The concat will then be an error, but a run may get this far before that is known.
+    if (whole->second.rows != rows) return std::nullopt;
+    output.spacing = {output.shape.back(), step.place->channels};
+    return Location{.space = Location::Space::arena,
+                    .offset = whole->second.offset + byte_size(output.dtype, step.place->first)};
+  }
+
+  static bool parts_are_in_place(const Step& step, const cpu::Signature& signature, const PlannedStep& planned,
+                                 Location next) {
+    if (!std::holds_alternative<ops::Concat>(step.op)) return false;
+    for (size_t i = 0; i < planned.inputs.size(); ++i) {
+      if (planned.inputs[i].space != next.space || planned.inputs[i].offset != next.offset) return false;
+      next.offset += byte_size(signature.inputs[i].dtype, signature.inputs[i].shape.back());
+    }
+    return true;
   }
 
   static bool can_settle(const Step& step, const cpu::Signature& signature) {
@@ -144,43 +211,51 @@ class Planner {
     return {.address = copy->data()};
   }
 
-  /// The memory of an input that the first output can share.
-  std::optional<Location> shared_location(const PlannedStep& planned) const {
+  void locate_inputs(const cpu::LoweredStep& step, PlannedStep& planned) {
+    for (size_t i = 0; i < step.inputs.size(); ++i) planned.inputs.push_back(input_location(step, i, planned.kernel));
+  }
+
+  /// The memory of an input that the first output can share, or else its place in a concat's result.
+  std::optional<Location> shared_location(const cpu::Signature& signature, const std::optional<Location>& part,
+                                          const PlannedStep& planned) const {
     if (planned.kernel.view_offset) {
       Location location = planned.inputs[0];
       location.offset += *planned.kernel.view_offset;
       return location;
     }
+    if (part) return part;
     for (const size_t index : planned.kernel.may_overwrite) {
+      if (!signature.inputs[index].is_dense()) continue;
       const Location& location = planned.inputs[index];
       if (location.space == Location::Space::arena && plan_.arena.is_last_use(location.offset)) return location;
     }
     return std::nullopt;
   }
 
-  void place(const cpu::LoweredStep& step, const cpu::Signature& signature, PlannedStep& planned) {
-    for (size_t i = 0; i < step.inputs.size(); ++i) planned.inputs.push_back(input_location(step, i, planned.kernel));
+  void place(const cpu::LoweredStep& step, const cpu::Signature& signature, const std::optional<Location>& part,
+             PlannedStep& planned) {
     for (size_t i = 0; i < step.outputs.size(); ++i) {
       // The step itself counts as a use, so that an output which nothing reads stays apart from the others.
       const int uses = executable_.uses[step.outputs[i]] + 1;
       const size_t bytes = bytes_of(signature.outputs[i]);
       Location location;
-      if (const auto shared = i == 0 && bytes > 0 ? shared_location(planned) : std::nullopt) {
+      if (const auto shared = i == 0 && bytes > 0 ? shared_location(signature, part, planned) : std::nullopt) {
         location = *shared;
         add_uses(location, uses);
       } else if (bytes > 0) {
         location = {.space = Location::Space::arena, .offset = plan_.arena.allocate(bytes, uses)};
       }
       tensor(step.outputs[i]).location = location;
+      tensor(step.outputs[i]).spacing = signature.outputs[i].spacing;
       planned.outputs.push_back(location);
     }
     for (const Location& location : planned.outputs) add_uses(location, -1);
     if (planned.kernel.view_offset) planned.kernel.run = nullptr;
-    plan_.scratch_bytes = std::max(plan_.scratch_bytes, planned.kernel.scratch_bytes);
   }
 
   const Executable& executable_;
   Plan& plan_;
+  TensorFinder find_;
 };
 
 }  // namespace
@@ -194,6 +269,7 @@ std::shared_ptr<const Plan> make_plan(const Executable& executable, const std::s
     plan->previous = previous;
     plan->first_step = previous->first_step + previous->steps.size();
     plan->live = previous->live;
+    plan->wholes = previous->wholes;
     plan->arena = previous->arena;
   }
   const std::vector<TensorId>& ids = previous ? previous->awaited : executable.program.inputs();

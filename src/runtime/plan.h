@@ -28,6 +28,7 @@ struct Location {
 /// What a plan knows of a tensor: its concrete type and, if that is known before the run, its value.
 struct PlannedTensor : Operand {
   Location location;
+  cpu::Spacing spacing;
   int past_uses = 0;
 };
 
@@ -53,6 +54,8 @@ struct PlannedStep {
   cpu::Kernel kernel;
   const offload::Region* region = nullptr;
   int64_t flops = 0;
+  /// How many steps its kernel runs, ending with itself. The others have no `run`.
+  size_t stages = 1;
   std::vector<Location> inputs;
   std::vector<Location> outputs;
   /// Control flow has these in their place. A size that only running it will tell is unknown.
@@ -81,6 +84,12 @@ struct Plan {
 
   /// The tensors that later steps read.
   std::unordered_map<TensorId, PlannedTensor> live;
+  /// The results of concats, which are given memory when the first of their parts is made.
+  struct Whole {
+    size_t offset;
+    int64_t rows;
+  };
+  std::unordered_map<TensorId, Whole> wholes;
   /// The awaited values, and the results of the steps that were run while planning.
   std::vector<Tensor> settled;
   ArenaLayout arena;

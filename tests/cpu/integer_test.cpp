@@ -65,19 +65,6 @@ std::string weights(const Weights& kind, const Ints& shape, size_t axis) {
          constant("bq", "int32", {shape[axis]}, -3000, 3000) + "w = dequantize(wq, ws, zw)\nb = dequantize(bq, 0.5)\n";
 }
 
-/// Each step by itself, as its op defines it.
-Tensor run_unfused(const Program& program, const std::vector<Tensor>& inputs) {
-  std::map<TensorId, Tensor> values{{kAbsent, {}}};
-  for (const TensorId id : program.constants()) values[id] = program.tensors()[id].constant;
-  for (size_t i = 0; i < inputs.size(); ++i) values[program.inputs()[i]] = inputs[i];
-  for (const Step& step : program.steps()) {
-    std::vector<Tensor> given(step.inputs.size());
-    std::ranges::transform(step.inputs, given.begin(), [&](TensorId id) { return values[id]; });
-    values[step.outputs[0]] = evaluate(step.op, given);
-  }
-  return values[program.outputs()[0].tensor];
-}
-
 /// Checks the result against the unfused one, and that every instruction set and thread count gives the same bits.
 /// Returns the first word of each kernel's name.
 std::string check(const std::string& text, double tolerance = 0) {
@@ -91,7 +78,7 @@ std::string check(const std::string& text, double tolerance = 0) {
         tensor_from_ints(type.dtype, shape, random_ints(element_count(shape), range.least, range.greatest, id)));
   }
   const test::LoweredRun first = test::run_lowered(program, inputs, kernels::supported_tables().front(), 1);
-  const Tensor expected = run_unfused(program, inputs);
+  const Tensor expected = test::run_unfused(program, inputs)[0];
   EXPECT_EQ(first.outputs[0].dtype(), expected.dtype());
   EXPECT_EQ(first.outputs[0].shape(), expected.shape());
   const std::vector<double> ours = to_doubles(first.outputs[0]);

@@ -105,6 +105,7 @@ LoweredRun run_lowered(const Program& program, const std::vector<Tensor>& inputs
     signature.outputs = {cpu::to_slot(&cpu::infer_step(step, pointers).outputs[0], false)};
     Tensor& result = values[step.outputs[0]] = step.result;
     if (result) continue;
+    cpu::add_own_constants(step, signature);
     const cpu::Kernel kernel = cpu::prepare_step(step, signature);
     result = run_guarded(kernel, signature, given, std::nullopt)[0];
     for (const size_t input : kernel.may_overwrite) {
@@ -114,6 +115,20 @@ LoweredRun run_lowered(const Program& program, const std::vector<Tensor>& inputs
   }
   for (const ProgramOutput& output : program.outputs()) run.outputs.push_back(values[output.tensor]);
   return run;
+}
+
+std::vector<Tensor> run_unfused(const Program& program, const std::vector<Tensor>& inputs) {
+  std::map<TensorId, Tensor> values{{kAbsent, {}}};
+  for (const TensorId id : program.constants()) values[id] = program.tensors()[id].constant;
+  for (size_t i = 0; i < inputs.size(); ++i) values[program.inputs()[i]] = inputs[i];
+  for (const Step& step : program.steps()) {
+    std::vector<Tensor> given(step.inputs.size());
+    std::ranges::transform(step.inputs, given.begin(), [&](TensorId id) { return values[id]; });
+    values[step.outputs[0]] = cpu::evaluate(step.op, given);
+  }
+  std::vector<Tensor> outputs;
+  for (const ProgramOutput& output : program.outputs()) outputs.push_back(values[output.tensor]);
+  return outputs;
 }
 
 std::string kernel_name(const Op& op, const std::vector<Tensor>& inputs) {

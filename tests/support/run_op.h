@@ -20,6 +20,9 @@ struct LoweredRun {
 LoweredRun run_lowered(const Program& program, const std::vector<Tensor>& inputs, const kernels::Table& table,
                        int threads);
 
+/// Each step by itself, as its op defines it.
+std::vector<Tensor> run_unfused(const Program& program, const std::vector<Tensor>& inputs);
+
 /// The kernel that the op gets for these inputs, as constants.
 std::string kernel_name(const Op& op, const std::vector<Tensor>& inputs);
 

@@ -2,24 +2,84 @@
 #include "kernels/simd/vector.h"
 
 namespace offramp::kernels::OFFRAMP_ISA {
+namespace {
+
+// Rows are taken a few at a time, with a lane for each row's statistics. That shares the work across lanes, the
+// divisions and the waits for them, which are most of what a short row costs.
+
+int64_t rows_at_once(int64_t columns) {
+  constexpr int64_t kCachedFloats = 4096;
+  return larger(smaller(kCachedFloats / larger(columns, 1), kLanes), 1);
+}
+
+/// Lane r is the merger of the lanes of `part(r)`. Those from `rows` on are unspecified.
+template <class Merge, class Part>
+HWY_INLINE Vec merge_each(int64_t rows, [[maybe_unused]] const Merge& merge, const Part& part) {
+  Vec parts[kLanes];
+  for (int64_t row = 0; row < kLanes; ++row) parts[row] = row < rows ? part(row) : splat(1);
+#if HWY_TARGET != HWY_SCALAR
+  _Pragma("GCC unroll 4") for (int count = kLanes / 2; count > 0; count /= 2) {
+    _Pragma("GCC unroll 8") for (int64_t i = 0; i < count; ++i) {
+      const Vec low = parts[2 * i], high = parts[2 * i + 1];
+      parts[i] = merge(hn::ConcatEven(kFloats, high, low), hn::ConcatOdd(kFloats, high, low));
+    }
+  }
+#endif
+  return parts[0];
+}
+
+/// Lane r is the sum of `term(r, index, lanes)` over the columns.
+template <class Term>
+HWY_INLINE Vec sum_each(int64_t rows, int64_t columns, const Term& term) {
+  constexpr int64_t kBlock = 256 * kLanes;
+  const auto add = [](Vec a, Vec b) { return a + b; };
+  return merge_each(rows, add, [&](int64_t row) {
+    const auto row_term = [&](int64_t i, auto lanes) { return term(row, i, lanes); };
+    if (columns <= kBlock) return fold(0, columns, 0, add, row_term);
+    return splat(static_cast<float>(sum_of(columns, row_term) / kLanes));
+  });
+}
+
+/// y[index] = value(index, lanes), which may read y there. The last vector overlaps the one before it where it can,
+/// since a load of the next row would have to wait for a store of some lanes.
+template <class Value>
+HWY_INLINE void write_row(float* y, int64_t columns, const Value& value) {
+  if (columns < kLanes) return store_first(value(0, FirstLanes{columns}), y, columns);
+  const int64_t last = columns - kLanes;
+  const Vec tail = value(last, AllLanes{});
+  for (int64_t i = 0; i < last; i += kLanes) store(value(i, AllLanes{}), y + i);
+  store(tail, y + last);
+}
+
+}  // namespace
 
 // A softmax may lose a NaN while it seeks the largest element: the sum of the exponentials brings it back.
 
-HWY_FLATTEN void softmax_rows(bool log, const float* x, float* y, int64_t rows, int64_t columns) {
+HWY_FLATTEN void softmax_rows(bool take_log, const float* x, float* y, int64_t rows, int64_t columns) {
   const auto larger_lanes = [](Vec a, Vec b) { return hn::Max(a, b); };
-  for (int64_t row = 0; row < rows; ++row, x += columns, y += columns) {
-    const auto element = [=](int64_t i, auto lanes) { return lanes.read(x + i); };
-    const Vec largest = splat(max_of_lanes(fold(0, columns, -kInfinity, larger_lanes, element)));
-    const auto total = static_cast<float>(sum_of(columns, [&](int64_t i, auto lanes) {
-      const Vec shifted = lanes.read(x + i) - largest;
+  const int64_t most = rows_at_once(columns);
+  for (int64_t count = 0; rows > 0; rows -= count, x += count * columns, y += count * columns) {
+    count = smaller(most, rows);
+    HWY_ALIGN float largest[kLanes];
+    HWY_ALIGN float corrections[kLanes];
+    const auto largest_lanes = [&](int64_t row) {
+      return fold(0, columns, -kInfinity, larger_lanes,
+                  [&](int64_t i, auto lanes) { return lanes.read(x + row * columns + i); });
+    };
+    store(merge_each(count, larger_lanes, largest_lanes), largest);
+    const Vec totals = sum_each(count, columns, [&](int64_t row, int64_t i, auto lanes) {
+      const Vec shifted = lanes.read(x + row * columns + i) - splat(largest[row]);
       const Vec power = exp_non_positive(shifted);
-      lanes.write(log ? shifted : power, y + i);
+      lanes.write(take_log ? shifted : power, y + row * columns + i);
       return power;
-    }));
-    const Vec factor = splat(log ? 1 : 1 / total);
-    const Vec offset = splat(log ? -__builtin_logf(total) : 0);
-    for_vectors(columns,
-                [=](int64_t i, auto lanes) { lanes.write(hn::MulAdd(lanes.read(y + i), factor, offset), y + i); });
+    });
+    store(take_log ? hn::Neg(log(totals)) : splat(1) / totals, corrections);
+    for (int64_t row = 0; row < count; ++row) {
+      float* to = y + row * columns;
+      const Vec factor = splat(take_log ? 1 : corrections[row]);
+      const Vec offset = splat(take_log ? corrections[row] : 0);
+      write_row(to, columns, [=](int64_t i, auto lanes) { return hn::MulAdd(lanes.read(to + i), factor, offset); });
+    }
   }
 }
 
@@ -52,37 +112,25 @@ HWY_FLATTEN void softmax_columns(bool take_log, const float* x, float* y, int64_
 
 HWY_FLATTEN void layer_norm(bool rms, float epsilon, const float* x, const float* scale, const float* bias, float* y,
                             int64_t rows, int64_t columns) {
-  // Each pass over a row waits on the one before it. Taking a few rows through each in turn lets those waits overlap.
-  constexpr int64_t kRows = 4;
-  const double share = 1.0 / static_cast<double>(columns);
-  for (int64_t first = 0; first < rows; first += kRows) {
-    const int64_t count = smaller(kRows, rows - first);
-    float means[kRows] = {};
-    float factors[kRows] = {};
-    for (int64_t row = 0; row < count && !rms; ++row) {
-      const float* from = x + (first + row) * columns;
-      means[row] =
-          static_cast<float>(share * sum_of(columns, [=](int64_t i, auto lanes) { return lanes.read(from + i); }));
-    }
+  const Vec length = splat(static_cast<float>(columns));
+  const int64_t most = rows_at_once(columns);
+  for (int64_t count = 0; rows > 0; rows -= count, x += count * columns, y += count * columns) {
+    count = smaller(most, rows);
+    HWY_ALIGN float means[kLanes];
+    HWY_ALIGN float factors[kLanes];
+    const auto element = [=](int64_t row, int64_t i, auto lanes) { return lanes.read(x + row * columns + i); };
+    store(rms ? zero() : sum_each(count, columns, element) / length, means);
+    const Vec squares = sum_each(count, columns, [&](int64_t row, int64_t i, auto lanes) {
+      const Vec distance = element(row, i, lanes) - splat(means[row]);
+      return distance * distance;
+    });
+    store(splat(1) / hn::Sqrt(squares / length + splat(epsilon)), factors);
     for (int64_t row = 0; row < count; ++row) {
-      const float* from = x + (first + row) * columns;
-      const Vec mean = splat(means[row]);
-      const double squares = sum_of(columns, [=](int64_t i, auto lanes) {
-        const Vec distance = lanes.read(from + i) - mean;
-        return distance * distance;
-      });
-      factors[row] = 1 / __builtin_sqrtf(static_cast<float>(share * squares) + epsilon);
-    }
-    for (int64_t row = 0; row < count; ++row) {
-      const float* from = x + (first + row) * columns;
-      float* to = y + (first + row) * columns;
       const Vec mean = splat(means[row]);
       const Vec factor = splat(factors[row]);
-      for_vectors(columns, [&](int64_t i, auto lanes) {
-        const Vec standard = (lanes.read(from + i) - mean) * factor;
-        lanes.write(
-            hn::MulAdd(standard, scale ? lanes.read(scale + i) : splat(1), bias ? lanes.read(bias + i) : zero()),
-            to + i);
+      write_row(y + row * columns, columns, [&](int64_t i, auto lanes) {
+        return hn::MulAdd((element(row, i, lanes) - mean) * factor, scale ? lanes.read(scale + i) : splat(1),
+                          bias ? lanes.read(bias + i) : zero());
       });
     }
   }

@@ -154,5 +154,24 @@ TEST(FuseGroupNorm, RecognisesRowsOfGroups) {
   EXPECT_TRUE(leaves_alone(fuse_group_norm, with(text, "normal, [2,6,4,3]", "normal, [2,6,12]")));
 }
 
+TEST(FuseGroupNorm, RecognisesAConvolutionsChannels) {
+  const std::string text = R"(
+    input x: float32[2,6,4]
+    input w: float32[3,4,1]
+    last = conv(x, w)
+    first = transpose(last) order=[0,2,1]
+    y = layer_norm(first) axis=2 epsilon=0.125
+    output y)";
+  EXPECT_TRUE(rewrites(fuse_group_norm, text, R"(
+    last = conv(x, w)
+    first = transpose(last) order=[0,2,1]
+    again = transpose(first) order=[0,2,1]
+    normal = group_norm(again) groups=3 epsilon=0.125
+    y = transpose(normal) order=[0,2,1]
+    output y)"));
+  EXPECT_TRUE(leaves_alone(fuse_group_norm, with(text, "conv(x, w)", "relu(x)")));
+  EXPECT_TRUE(leaves_alone(fuse_group_norm, with(text, "axis=2", "axis=1")));
+}
+
 }  // namespace
 }  // namespace offramp::passes

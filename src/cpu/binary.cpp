@@ -34,6 +34,12 @@ void plain_loop(const Block& block, const Call& call) {
     const T* a = call.input<T>(0) + block.offset(0, row);
     const T* b = call.input<T>(1) + block.offset(1, row);
     Result* y = call.output<Result>() + block.offset(2, row);
+    if constexpr (std::is_same_v<T, Bool>) {
+      if (columns.strides[0] == 1 && columns.strides[1] == 1) {  // as for masks: a loop that the compiler vectorises
+        std::transform(a, a + columns.size, b, y, [](T u, T v) { return kFunction(u, v); });
+        continue;
+      }
+    }
     for (int64_t i = 0; i < columns.size; ++i) y[i] = kFunction(a[i * columns.strides[0]], b[i * columns.strides[1]]);
   }
 }
@@ -143,6 +149,10 @@ void select_loop(const Block& block, const Call& call) {
     const Word* a = call.input<Word>(1) + block.offset(1, row);
     const Word* b = call.input<Word>(2) + block.offset(2, row);
     Word* y = call.output<Word>() + block.offset(3, row);
+    if (columns.strides[0] == 1 && columns.strides[1] == 0 && columns.strides[2] == 0) {
+      std::transform(condition, condition + columns.size, y, [u = *a, v = *b](Bool flag) { return flag.byte ? u : v; });
+      continue;
+    }
     for (int64_t i = 0; i < columns.size; ++i) {
       const Word mask = condition[i * columns.strides[0]].byte ? ~Word{0} : 0;
       y[i] = (a[i * columns.strides[1]] & mask) | (b[i * columns.strides[2]] & ~mask);

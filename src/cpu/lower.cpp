@@ -170,6 +170,7 @@ std::vector<LoweredStep> lower(const Program& program, const kernels::Table& ker
     step.reproducible = reproducible;
     defer_weights(step, program, constants);
   }
+  take_in_mask_steps(steps, program);
   drop_needless(steps, program, constants);
   match_signs(steps, program, kernels.integer);
   fuse_sums(steps, program);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "cpu/attention/mask_steps.h"
 #include "cpu/chain.h"
 #include "cpu/constants.h"
 #include "cpu/integer/group.h"
@@ -26,6 +27,8 @@ struct LoweredStep : Step {
   /// Set if the step runs on integers. Its inputs and its output are then those before each Dequantize and after the
   /// Quantize.
   std::optional<IntegerGroup> integers;
+  /// Of an attention that makes its own bias or mask.
+  std::optional<MaskSteps> mask_steps;
   /// Whether its floats must round alike on every instruction set.
   bool reproducible = false;
 

@@ -37,6 +37,8 @@ StepResults infer_step(const LoweredStep& step, Operands inputs) {
   // The op sees the real numbers, and only its own inputs.
   std::vector<const Operand*> operands(inputs.begin(), inputs.end());
   if (step.epilogue.residual || (group && group->dynamic)) operands.resize(kResidualInput);
+  std::vector<Operand> masks;
+  if (step.mask_steps) operands = attention_operands(*step.mask_steps, inputs, masks);
   std::array<Operand, 2> reals;
   for (size_t i = 0; group && i < group->inputs.size(); ++i) {
     operands[i] = &(reals[i] = {{DType::float32, inputs[i]->shape()}});
@@ -71,6 +73,9 @@ Kernel prepare_step(const LoweredStep& step, Signature signature) {
                          signature.pool,
                          signature.whole};
   if (!step.links.empty() && chosen.outputs[0].size() > 0) return prepare_chain(step.op, step.links, chosen);
+  if (step.mask_steps && chosen.outputs[0].size() > 0) {
+    return prepare_banded_attention(std::get<ops::Attention>(step.op), *step.mask_steps, chosen);
+  }
   return step.integers ? prepare_integers(step.op, *step.integers, step.epilogue, chosen)
                        : prepare_op(step.op, step.epilogue, chosen);
 }

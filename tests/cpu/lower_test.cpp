@@ -46,6 +46,17 @@ TEST(Lower, LeavesASumThatMayBroadcast) {
   EXPECT_EQ(fused("input s: float32[m,4]\na = matmul(x, w) from M\nb = add(a, s) from A\noutput b"), "M A");
 }
 
+TEST(Lower, GivesAnAttentionTheStepsOfALargeMask) {
+  const auto masked = [](const std::string& length, const std::string& keys) {
+    return fused("input q: float32[1," + length + ",1,4]\ninput i: int64[1,1," + length + ",1]\ninput j: int64[" +
+                 keys + "]\nm = less_equal(j, i) from L\ny = attention(q, q, q, _, m) from A\noutput y");
+  };
+  EXPECT_EQ(masked("t", "t"), "A+L");
+  EXPECT_EQ(masked("1000", "1000"), "A+L");
+  EXPECT_EQ(masked("100", "100"), "L A");
+  EXPECT_EQ(masked("t", "t,t"), "L A");
+}
+
 TEST(Lower, LeavesIntegerProducts) {
   EXPECT_EQ(fused("input i: int32[2,2]\na = matmul(i, i) from M\nb = relu(a) from R\noutput b"), "M R");
 }

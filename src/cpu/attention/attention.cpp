@@ -4,9 +4,9 @@
 
 namespace offramp::cpu {
 
-AttentionLayout::AttentionLayout(const Signature& signature)
+AttentionLayout::AttentionLayout(const Signature& signature, int64_t queries)
     : heads(signature.outputs[0].shape[0] * signature.outputs[0].shape[2]),
-      queries(signature.outputs[0].shape[1]),
+      queries(queries),
       keys(signature.inputs[kKeys].shape[1]),
       depth(signature.inputs[kKeys].shape[3]),
       value_depth(signature.outputs[0].shape[3]),
@@ -36,11 +36,15 @@ Head AttentionLayout::head(const Call& call, int64_t index) const {
           input(kScoreBias, float{}), input(kScoreMask, uint8_t{}), rows(call.output<float>(), output_)};
 }
 
-Kernel prepare(const ops::Attention& op, const Signature& signature) {
+Kernel prepare_attention(const ops::Attention& op, const Signature& signature, int64_t queries) {
   // The same on every instruction set, since the two ways round differently.
   constexpr int64_t kLeastTiledQueries = 4;
-  const bool tiled = signature.outputs[0].shape[1] >= kLeastTiledQueries && signature.inputs[kKeys].size() > 0;
-  return tiled ? prepare_tiled_attention(op, signature) : prepare_attention_by_rows(op, signature);
+  const bool tiled = queries >= kLeastTiledQueries && signature.inputs[kKeys].size() > 0;
+  return (tiled ? prepare_tiled_attention : prepare_attention_by_rows)(op, signature, {signature, queries});
+}
+
+Kernel prepare(const ops::Attention& op, const Signature& signature) {
+  return prepare_attention(op, signature, signature.outputs[0].shape[1]);
 }
 
 }  // namespace offramp::cpu

@@ -34,7 +34,7 @@ struct Head {
 /// The sizes of an attention, and where its heads lie.
 class AttentionLayout {
  public:
-  explicit AttentionLayout(const Signature& signature);
+  AttentionLayout(const Signature& signature, int64_t queries);
 
   /// Heads are counted through the batch.
   Head head(const Call& call, int64_t index) const;
@@ -58,9 +58,12 @@ class AttentionLayout {
   Strides output_;
 };
 
+/// For the first `queries` of the output. The bias and the mask need have rows for no more.
+Kernel prepare_attention(const ops::Attention& op, const Signature& signature, int64_t queries);
+
 /// One query at a time, with the keys and the values read in place.
-Kernel prepare_attention_by_rows(const ops::Attention& op, const Signature& signature);
+Kernel prepare_attention_by_rows(const ops::Attention& op, const Signature& signature, const AttentionLayout& layout);
 /// Needs some keys, and some depth.
-Kernel prepare_tiled_attention(const ops::Attention& op, const Signature& signature);
+Kernel prepare_tiled_attention(const ops::Attention& op, const Signature& signature, const AttentionLayout& layout);
 
 }  // namespace offramp::cpu

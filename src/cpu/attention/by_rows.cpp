@@ -48,9 +48,8 @@ struct AttentionByRows {
 
 }  // namespace
 
-Kernel prepare_attention_by_rows(const ops::Attention& op, const Signature& signature) {
+Kernel prepare_attention_by_rows(const ops::Attention& op, const Signature& signature, const AttentionLayout& layout) {
   Kernel kernel{"attention float32 rows"};
-  const AttentionLayout layout(signature);
   kernel.run = AttentionByRows{
       op, signature.kernels.vector, layout, {kernel, signature, layout.keys}, {kernel, signature, layout.keys}};
   return kernel;

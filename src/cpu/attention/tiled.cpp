@@ -22,10 +22,10 @@ constexpr int64_t kMostTaskQueries = 320;
 
 class TiledAttention {
  public:
-  TiledAttention(const ops::Attention& op, const Signature& signature, Kernel& kernel)
+  TiledAttention(const ops::Attention& op, const Signature& signature, const AttentionLayout& layout, Kernel& kernel)
       : op_(op),
         kernels_(signature.kernels),
-        layout_(signature),
+        layout_(layout),
         panels_(layout_.queries, kernels_),
         tasks_per_head_(count_tasks(signature.threads)),
         widest_(kernels_.matrix.panel_columns),
@@ -204,9 +204,9 @@ class TiledAttention {
 
 }  // namespace
 
-Kernel prepare_tiled_attention(const ops::Attention& op, const Signature& signature) {
+Kernel prepare_tiled_attention(const ops::Attention& op, const Signature& signature, const AttentionLayout& layout) {
   Kernel kernel{"tiled attention float32"};
-  kernel.run = TiledAttention(op, signature, kernel);
+  kernel.run = TiledAttention(op, signature, layout, kernel);
   return kernel;
 }
 

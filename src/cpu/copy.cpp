@@ -16,18 +16,24 @@ struct Remap {
   /// The longest part of a row that is a plain copy.
   int64_t run_begin = 0;
   int64_t run_end = 0;
+  /// Whether no other axis is remapped, and whether all of a row but that run is filler.
+  bool keeps_rows = false;
+  bool only_pads = false;
 
-  void find_longest_run() {
+  void study_rows() {
     const Ints& row = sources.back();
     for (int64_t begin = 0, end = 1; end <= row.size(); ++end) {
       if (end < row.size() && row[end - 1] != kOutside && row[end] == row[end - 1] + 1) continue;
       if (row[begin] != kOutside && end - begin > run_end - run_begin) run_begin = begin, run_end = end;
       begin = end;
     }
+    keeps_rows = std::all_of(sources.begin(), sources.end() - 1, [](const Ints& indices) { return indices.empty(); });
+    only_pads = std::ranges::count(row, kOutside) == row.size() - (run_end - run_begin);
   }
 
   /// In elements, or `kOutside`.
   int64_t row_start(int64_t row) const {
+    if (keeps_rows) return sources.size() == 1 ? 0 : row * input_strides[sources.size() - 2];
     int64_t start = 0;
     for (size_t axis = sources.size() - 1; axis-- > 0; row /= shape[axis]) {
       const int64_t index = sources[axis].empty() ? row % shape[axis] : sources[axis][row % shape[axis]];
@@ -46,6 +52,7 @@ struct Remap {
     const std::byte* from = x + start * element_bytes;
     visit_size(item_elements * element_bytes, [&](auto size) {
       const auto write_items = [&](int64_t begin, int64_t end) {
+        if (only_pads) return fill_elements(to + begin * size, (end - begin) * item_elements, filler, element_bytes);
         for (int64_t i = begin; i < end; ++i) {
           if (items[i] == kOutside) {
             fill_elements(to + i * size, item_elements, filler, element_bytes);
@@ -98,6 +105,14 @@ void StridedCopy::copy_block(const Block& block, const std::byte* from, std::byt
     visit_size(columns * element_bytes_, [&](auto size) {
       for (int64_t row = 0; row < rows; ++row) std::memcpy(target(row), source(row), size);
     });
+  } else if (from_step == 2 && to_step == 1 && element_bytes_ == sizeof(float)) {
+    // Every other channel, as a shuffle takes them. Told the step, the compiler uses vectors.
+    for (int64_t row = 0; row < rows; ++row) {
+      const std::byte* x = source(row);
+      std::byte* y = target(row);
+      for (int64_t i = 0; i < columns; ++i)
+        std::memcpy(y + i * sizeof(float), x + 2 * i * sizeof(float), sizeof(float));
+    }
   } else if (from_step == 0 && to_step == 1) {
     for (int64_t row = 0; row < rows; ++row) fill_elements(target(row), columns, source(row), element_bytes_);
   } else if (transposes_ && element_bytes_ == 1 && columns <= 4) {
@@ -134,7 +149,7 @@ Kernel remap_kernel(std::string name, const Signature& signature, std::vector<In
   const size_t axes = sources.size();
   Remap remap{std::move(sources), shape, dense_strides(input.shape), static_cast<int64_t>(byte_size(input.dtype)),
               element_count(shape, axes, shape.size())};
-  remap.find_longest_run();
+  remap.study_rows();
   const int64_t rows = element_count(shape, 0, axes - 1);
   const int64_t row_elements = element_count(shape, axes - 1, shape.size());
   const bool filler_is_input = !filler && signature.has_input(1);

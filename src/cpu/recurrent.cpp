@@ -1,9 +1,9 @@
 #include "base/error.h"
 #include "cpu/prepare.h"
-#include "cpu/products/gemm.h"
+#include "cpu/products/gate_products.h"
 #include "kernels/vector.h"
 
-// Each gate has a packed matrix and a [B, H] block of its own, so that a step is a few vector loops over whole blocks,
+// Each gate has a [B, H] block of its own, so that a step is a few vector loops over whole blocks,
 // however small H is.
 
 namespace offramp::cpu {
@@ -16,15 +16,6 @@ using Vectorised = kernels::Activation::Kind;
 
 enum RecurrentInput : size_t { kProducts, kWeights, kHidden, kCell, kLengths, kExtra };
 
-/// The products of a [B, H] state with the matrices of gates [first, end).
-Gemm gate_products(const Signature& signature, int64_t first, int64_t end) {
-  const int64_t batch = signature.outputs[1].shape[0];
-  const int64_t hidden = signature.outputs[1].shape[1];
-  std::vector<Gemm::Start> starts(end - first);
-  for (int64_t gate = first; gate < end; ++gate) starts[gate - first] = {.b = gate, .c = gate * batch * hidden};
-  return {{{{batch, hidden, hidden}}, hidden, {0}, hidden}, std::move(starts), signature.kernels, signature.threads};
-}
-
 class Recurrence {
  public:
   Recurrence(const ops::Recurrent& op, const Signature& signature, Kernel& kernel)
@@ -36,11 +27,10 @@ class Recurrence {
         block_(batch_ * hidden_),
         inputs_(signature.inputs.size()),
         resets_first_(op.kind == CellKind::gru && !signature.has_input(kExtra)),
-        weights_(pack_matrices(signature, kernel, "gates",
-                               {multiples(op.gates(), hidden_ * hidden_), iota(hidden_), hidden_, hidden_})),
-        first_products_(gate_products(signature, 0, resets_first_ ? 2 : op.gates())),
-        last_product_(gate_products(signature, op.gates() - 1, op.gates())),
-        scratch_(reserve_scratch(kernel, (op.gates() + 2) * block_)) {}
+        first_products_(signature, kernel, 0, resets_first_ ? 2 : op.gates()),
+        scratch_(reserve_scratch(kernel, (op.gates() + 2) * block_)) {
+    if (resets_first_) last_product_.emplace(signature, kernel, 2, 3);
+  }
 
   void operator()(const Call& call) const {
     const auto* lengths = optional<int64_t>(call, kLengths);
@@ -49,8 +39,9 @@ class Recurrence {
       fail(ErrorCode::invalid_input, "a sequence has the length {}; expected 0 to {}", lengths[row], steps_);
     }
     float* blocks = scratch_at(call, scratch_);
+    const float* weights = first_products_.weights(call);
     Step step{.call = call,
-              .weights = weights_.get(call),
+              .last_weights = last_product_ ? last_product_->weights(call) : nullptr,
               .extra = optional<float>(call, kExtra),
               .h = start_state(call, kHidden, 1),
               .c = op_.kind == CellKind::lstm ? start_state(call, kCell, 2) : nullptr,
@@ -61,7 +52,7 @@ class Recurrence {
       const int64_t time = op_.reverse ? steps_ - 1 - i : i;
       step.x = call.input<float>(kProducts) + time * op_.gates() * block_;
       step.y = call.output<float>() + time * block_;
-      first_products_.run({.a = step.h, .b = step.weights, .c = step.gates}, call.pool);
+      first_products_.run(step.h, weights, step.gates, i, call.pool);
       op_.kind == CellKind::rnn ? rnn(step) : op_.kind == CellKind::gru ? gru(step) : lstm(step);
       if (!lengths) keep(step, 0, block_);
       for (int64_t row = 0; lengths && row < batch_; ++row) {
@@ -78,7 +69,7 @@ class Recurrence {
   /// A step reads the states `h` and `c`, and writes the next ones to `y` and `next_c`.
   struct Step {
     const Call& call;
-    const float* weights;
+    const float* last_weights;
     const float* extra;
     float* h;
     float* c;
@@ -162,9 +153,9 @@ class Recurrence {
   void gru(const Step& step) const {
     const float* update = open(step, 0, op_.gate);
     const float* reset = open(step, 1, op_.gate);
-    if (resets_first_) {
+    if (last_product_) {
       combine(Arithmetic::mul, reset, step.h, step.spare);
-      last_product_.run({.a = step.spare, .b = step.weights, .c = step.gates}, step.call.pool);
+      last_product_->run(step.spare, step.last_weights, step.gates + 2 * block_, 0, step.call.pool);
     } else {
       float* product = step.gates + 2 * block_;
       combine(Arithmetic::add, product, step.extra, 0, product);
@@ -203,9 +194,9 @@ class Recurrence {
   int64_t block_;
   size_t inputs_;
   bool resets_first_;
-  PackedWeights weights_;
-  Gemm first_products_;
-  Gemm last_product_;
+  GateProducts first_products_;
+  /// Of a GRU that resets its state before the last gate's product.
+  std::optional<GateProducts> last_product_;
   size_t scratch_;
 };
 

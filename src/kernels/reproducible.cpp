@@ -69,6 +69,7 @@ struct Mixture {
     matrix.fold = nullptr;
     matrix.winograd2 = matrix.winograd4 = matrix.winograd_line = {};
     vector.activate = own.vector.activate;
+    vector.dot_columns = own.vector.dot_columns;
     vector.pool = own.vector.pool;
     vector.combine = own.vector.combine;
     vector.transpose = own.vector.transpose;

@@ -50,6 +50,9 @@ struct Tap {
   float weight;
 };
 
+/// As many sums as hide the latency of a multiply-add.
+constexpr int kDottedVectors = 8;
+
 /// The loops that are bound by memory more than by arithmetic. Sizes and strides count floats. An element's result
 /// does not depend on where in a vector it falls. Where `y` has the layout of an input it may be that input, but for
 /// `transpose` and `blend`.
@@ -67,6 +70,9 @@ struct VectorKernels {
   void (*reduce_columns)(Reduction reduction, const float* x, int64_t stride, float* y, int64_t rows, int64_t columns);
   /// y[row] is the sum of x[row * stride + column] * factors[column] over the columns.
   void (*dot_rows)(const float* x, int64_t stride, const float* factors, float* y, int64_t rows, int64_t columns);
+  /// y[column] is the sum of x[row * stride + column] * factors[row] over the rows. Every instruction set gives the
+  /// same bits. It is fastest for multiples of `kDottedVectors` vectors.
+  void (*dot_columns)(const float* x, int64_t stride, const float* factors, float* y, int64_t rows, int64_t columns);
 
   void (*softmax_rows)(bool log, const float* x, float* y, int64_t rows, int64_t columns);
   void (*softmax_columns)(bool log, const float* x, float* y, int64_t stride, int64_t rows, int64_t columns);

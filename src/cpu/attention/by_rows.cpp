@@ -12,7 +12,6 @@ struct AttentionByRows {
   const kernels::VectorKernels& vector;
   AttentionLayout layout;
   WorkerArrays<float> scores;
-  WorkerArrays<kernels::Tap> taps;
 
   void weigh(const Head& head, int64_t query, float* weights) const {
     const int64_t keys = layout.keys;
@@ -34,13 +33,12 @@ struct AttentionByRows {
     const int64_t size = layout.keys * (layout.depth + layout.value_depth);
     call.pool.run_ranges(layout.heads * layout.queries, size, [&](int64_t begin, int64_t end, int worker) {
       float* weights = scores.of(call, worker);
-      kernels::Tap* terms = taps.of(call, worker);
       for (int64_t row = begin; row < end; ++row) {
         const Head head = layout.head(call, row / layout.queries);
         const int64_t query = row % layout.queries;
         if (layout.keys > 0) weigh(head, query, weights);
-        for (int64_t key = 0; key < layout.keys; ++key) terms[key] = {key * head.values.stride, weights[key]};
-        vector.blend(head.values.data, terms, layout.keys, &head.output.at(query), layout.value_depth);
+        vector.dot_columns(head.values.data, head.values.stride, weights, &head.output.at(query), layout.keys,
+                           layout.value_depth);
       }
     });
   }
@@ -50,8 +48,7 @@ struct AttentionByRows {
 
 Kernel prepare_attention_by_rows(const ops::Attention& op, const Signature& signature, const AttentionLayout& layout) {
   Kernel kernel{"attention float32 rows"};
-  kernel.run = AttentionByRows{
-      op, signature.kernels.vector, layout, {kernel, signature, layout.keys}, {kernel, signature, layout.keys}};
+  kernel.run = AttentionByRows{op, signature.kernels.vector, layout, {kernel, signature, layout.keys}};
   return kernel;
 }
 

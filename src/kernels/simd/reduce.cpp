@@ -1,3 +1,4 @@
+#include "kernels/simd/math.h"
 #include "kernels/simd/vector.h"
 
 namespace offramp::kernels::OFFRAMP_ISA {
@@ -95,6 +96,23 @@ HWY_FLATTEN void dot_rows(const float* x, int64_t stride, const float* factors, 
     });
     y[row] = sum_of_lanes(sum);
   }
+}
+
+HWY_FLATTEN void dot_columns(const float* x, int64_t stride, const float* factors, float* y, int64_t rows,
+                             int64_t columns) {
+  const auto dot = [=]<int kCount>(int64_t column, Vectors<kCount>, auto lanes) {
+    Vec sums[kCount];
+    for (Vec& sum : sums) sum = zero();
+    for (int64_t row = 0; row < rows; ++row) {
+      const float* from = x + row * stride + column;
+      for (int k = 0; k < kCount; ++k) sums[k] = fused(lanes.read(from + k * kLanes), splat(factors[row]), sums[k]);
+    }
+    for (int k = 0; k < kCount; ++k) lanes.write(sums[k], y + column + k * kLanes);
+  };
+  constexpr int64_t kWidth = kDottedVectors * kLanes;
+  int64_t done = 0;
+  for (; done + kWidth <= columns; done += kWidth) dot(done, Vectors<kDottedVectors>{}, AllLanes{});
+  for_vector_groups(columns - done, [&](int64_t more, auto count, auto lanes) { dot(done + more, count, lanes); });
 }
 
 void pool(const PoolRow& row, float* y) { row.average ? pool_row<true>(row, y) : pool_row<false>(row, y); }

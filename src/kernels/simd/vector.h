@@ -14,6 +14,7 @@ void combine(Arithmetic arithmetic, const Rows& a, const Rows& b, float* y, int6
 void reduce_rows(Reduction reduction, const float* x, float* y, int64_t rows, int64_t columns);
 void reduce_columns(Reduction reduction, const float* x, int64_t stride, float* y, int64_t rows, int64_t columns);
 void dot_rows(const float* x, int64_t stride, const float* factors, float* y, int64_t rows, int64_t columns);
+void dot_columns(const float* x, int64_t stride, const float* factors, float* y, int64_t rows, int64_t columns);
 void softmax_rows(bool log, const float* x, float* y, int64_t rows, int64_t columns);
 void softmax_columns(bool log, const float* x, float* y, int64_t stride, int64_t rows, int64_t columns);
 void layer_norm(bool rms, float epsilon, const float* x, const float* scale, const float* bias, float* y, int64_t rows,

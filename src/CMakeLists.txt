@@ -62,6 +62,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   # instructions, so the code still runs on processors that lack them.
   offramp_instruction_set(neon -DHWY_COMPILE_ONLY_STATIC -march=armv8-a+crypto)
   offramp_instruction_set(neondot ONLY_INTEGERS -march=armv8.2-a+dotprod)
+  offramp_instruction_set(neoni8mm ONLY_INTEGERS -march=armv8.2-a+dotprod+i8mm)
 endif()
 
 # What applications link: the public headers, and nothing of the layers' own.

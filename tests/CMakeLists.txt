@@ -26,7 +26,7 @@ if(CMAKE_CROSSCOMPILING_EMULATOR OR CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   set_source_files_properties(cpu/thread_pool_test.cpp PROPERTIES COMPILE_DEFINITIONS OFFRAMP_NO_THREADS_AFTER_FORK)
 endif()
 
-foreach(isa avx2 avx512 avx512vnni amx neon neondot)
+foreach(isa avx2 avx512 avx512vnni amx neon neondot neoni8mm)
   if(TARGET offramp_kernels_${isa})
     add_test(NAME symbols_${isa}
              COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${isa} "-DOBJECTS=$<TARGET_OBJECTS:offramp_kernels_${isa}>"

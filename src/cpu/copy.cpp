@@ -115,8 +115,9 @@ void StridedCopy::copy_block(const Block& block, const std::byte* from, std::byt
     }
   } else if (from_step == 0 && to_step == 1) {
     for (int64_t row = 0; row < rows; ++row) fill_elements(target(row), columns, source(row), element_bytes_);
+  } else if (transposes_ && element_bytes_ == 1 && columns == 3 && block.rows.strides[kTo] == 3) {
+    kernels_.interleave_bytes(source(0), from_step, target(0), rows);
   } else if (transposes_ && element_bytes_ == 1 && columns <= 4) {
-    // A quantised picture's planes, on their way to being pixels.
     for (int64_t i = 0; i < columns; ++i) {
       const std::byte* x = source(0) + i * from_step;
       std::byte* y = target(0) + i;

@@ -66,6 +66,8 @@ struct BytePanelProduct {
 
   /// For staged rows, in place of `a_rows` and `offsets`.
   int64_t a_stride;
+  /// For staged rows too. There are `StagedKernels::streams` upcoming stretches, which start so far apart.
+  int64_t upcoming_stride;
 };
 
 /// Rows to gather. Each is `taps` runs of `depth` bytes, at a + a_rows[row] + tap_offsets[tap].
@@ -93,6 +95,10 @@ struct StagedKernels {
   int64_t depth_step;
   /// A panel is [depth / column_bytes][column][column_bytes].
   int64_t column_bytes;
+  /// Whether staged rows simply lie one after another, so that whole tiles of such rows need no staging.
+  bool plain_rows;
+  /// In how many places at once the upcoming weights are fetched.
+  int64_t streams;
 
   void (*stage)(const Staging& staging);
   /// For as many whole tiles as fit `kSumRows`, or fewer rows. It may set the sums of the rest of the last tile.

@@ -73,6 +73,7 @@ struct Mixture {
     vector.pool = own.vector.pool;
     vector.combine = own.vector.combine;
     vector.transpose = own.vector.transpose;
+    vector.interleave_bytes = own.vector.interleave_bytes;
     vector.from_float16 = own.vector.from_float16;
     vector.to_float16 = own.vector.to_float16;
   }

@@ -37,6 +37,7 @@ OFFRAMP_DECLARE_KERNELS(avx512vnni)
 OFFRAMP_DECLARE_KERNELS(amx)
 OFFRAMP_DECLARE_KERNELS(neon)
 OFFRAMP_DECLARE_KERNELS(neondot)
+OFFRAMP_DECLARE_KERNELS(neoni8mm)
 
 namespace {
 
@@ -73,7 +74,9 @@ std::vector<Table> detect() {
 #elif defined(__aarch64__)
   tables.push_back(OFFRAMP_TABLE(neon, neon));
 #if defined(__linux__)
-  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) tables.push_back(OFFRAMP_TABLE(neondot, neon));
+  if (!(getauxval(AT_HWCAP) & HWCAP_ASIMDDP)) return tables;
+  tables.push_back(OFFRAMP_TABLE(neondot, neon));
+  if (getauxval(AT_HWCAP2) & HWCAP2_I8MM) tables.push_back(OFFRAMP_TABLE(neoni8mm, neon));
 #elif defined(__ARM_FEATURE_DOTPROD)
   tables.push_back(OFFRAMP_TABLE(neondot, neon));
 #endif

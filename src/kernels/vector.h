@@ -91,6 +91,8 @@ struct VectorKernels {
 
   /// y[row * y_stride + column] = x[column * x_stride + row], for any elements of four bytes, at any address.
   void (*transpose)(const void* x, int64_t x_stride, void* y, int64_t y_stride, int64_t rows, int64_t columns);
+  /// Three planes of bytes, such as a quantised picture's, into pixels.
+  void (*interleave_bytes)(const void* x, int64_t x_stride, void* y, int64_t pixels);
 
   /// Between float32 and float16, at any address. Null where the instruction set cannot convert them.
   void (*from_float16)(const std::byte* x, std::byte* y, int64_t count);

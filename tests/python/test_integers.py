@@ -16,7 +16,7 @@ from test_quantised_models import with_weights
 import offramp
 
 RANDOM = np.random.default_rng(0)
-INSTRUCTION_SETS = ["scalar", "avx2", "avx512", "avx512vnni", "amx", "neon", "neondot"]
+INSTRUCTION_SETS = ["scalar", "avx2", "avx512", "avx512vnni", "amx", "neon", "neondot", "neoni8mm"]
 
 
 def integers(dtype, *shape):

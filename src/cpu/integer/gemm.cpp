@@ -49,6 +49,9 @@ ByteGemm::ByteGemm(Shape shape, std::shared_ptr<const BytePanels> weights, const
   if (weights_->staged) {
     // Rows an odd number of lines apart fall in all the sets of the cache.
     staged_stride_ = (ceil_div(weights_->staged_depth, kAlignment) | 1) * static_cast<int64_t>(kAlignment);
+    // They may then share a few sets, which is worse than a copy if they are read for many strips.
+    plain_rows_ = weights_->staged->plain_rows && shape_.rows.size() == 1 && shape_.depth == weights_->staged_depth &&
+                  weights_->strips_per_group <= 6;
   } else if (shape_.tap_offsets.size() > 1) {
     if (shape_.tap_offsets.back() + shape_.depth > std::numeric_limits<int32_t>::max()) {
       fail(ErrorCode::limit, "one window spans more than 2 GiB of its input");
@@ -81,7 +84,10 @@ void ByteGemm::cut_tasks(int threads) {
   const int64_t row_bytes =
       weights_->staged ? staged_stride_ : std::clamp<int64_t>(shape_.rows.back().stride * 2, 1, depth);
   worth_sharing_ = static_cast<double>(std::max<int64_t>(rows, 6)) * weights >= kLeastTaskWork;
-  const int64_t task_work = weights_->staged ? 4 * kLeastTaskWork : kLeastTaskWork;
+  // A staged task has more to set up, though each thread is still to get a few.
+  const double share_of_work = static_cast<double>(rows) * weights / (4 * threads);
+  const auto task_work = static_cast<int64_t>(
+      std::clamp<double>(share_of_work, kLeastTaskWork, (weights_->staged ? 16 : 1) * kLeastTaskWork));
   // What a block's rows may take of the L2 cache.
   const int64_t cached_bytes = static_cast<int64_t>(l2_cache_bytes()) * 3 / 8;
 
@@ -163,15 +169,33 @@ void ByteGemm::finish(const kernels::Sums& sums, int64_t start, const Operands& 
   }
 }
 
-const uint8_t* ByteGemm::staged_rows(const Task& task, int64_t group, const uint8_t* a, Stage& stage) const {
+/// Moves `product.a` from the group's input to the task's first staged row.
+void ByteGemm::stage_rows(const Task& task, int64_t group, Stage& stage, kernels::BytePanelProduct& product) const {
+  if (plain_rows_ && task.rows % tile_rows_ == 0) {
+    product.a_stride = shape_.rows[0].stride;
+    product.a += task.first_row * product.a_stride;
+    return;
+  }
   auto* const staged = reinterpret_cast<uint8_t*>(&stage + 1);
-  if (stage.first_row == task.first_row && stage.group == group) return staged;
-  stage = {task.first_row, group};
-  std::array<int64_t, kMostIntegerRows> a_rows;
-  locate_rows(task, a_rows.data());
-  weights_->staged->stage({a, a_rows.data(), task.rows, shape_.tap_offsets.data(),
-                           static_cast<int64_t>(shape_.tap_offsets.size()), shape_.depth, staged, staged_stride_});
-  return staged;
+  if (stage.first_row != task.first_row || stage.group != group) {
+    stage = {task.first_row, group};
+    std::array<int64_t, kMostIntegerRows> a_rows;
+    locate_rows(task, a_rows.data());
+    weights_->staged->stage({product.a, a_rows.data(), task.rows, shape_.tap_offsets.data(),
+                             static_cast<int64_t>(shape_.tap_offsets.size()), shape_.depth, staged, staged_stride_});
+  }
+  product.a = staged;
+  product.a_stride = staged_stride_;
+}
+
+/// Has the product, which starts at `row` of a task's `rows`, fetch its share of a panel.
+void ByteGemm::aim_prefetch(size_t panel, int64_t row, int64_t rows, kernels::BytePanelProduct& product) const {
+  product.upcoming_bytes = 0;
+  if (panel >= weights_->panels.size()) return;
+  const BytePanel& next = weights_->panels[panel];
+  product.upcoming_stride = weights_->staged ? next.bytes / weights_->staged->streams : next.bytes;
+  product.upcoming = next.weights.get() + product.upcoming_stride * row / rows;
+  product.upcoming_bytes = product.upcoming_stride * product.rows / rows;
 }
 
 void ByteGemm::run_task(const Task& task, const Operands& operands, Stage* stage) const {
@@ -190,27 +214,22 @@ void ByteGemm::run_task(const Task& task, const Operands& operands, Stage* stage
     const int64_t column = strip_in_group * kStripColumns;
     const int64_t columns = std::min(kStripColumns, shape_.columns - column);
     const int64_t entry = strip * kStripColumns;
-    const uint8_t* a = operands.a + group * shape_.group_stride;
-    if (stage) a = staged_rows(task, group, a, *stage);
+    kernels::BytePanelProduct block{
+        .a = operands.a + group * shape_.group_stride, .initial = kZeros.data(), .sums = sums.data()};
+    if (stage) stage_rows(task, group, *stage, block);
     for (int64_t row = 0; row < task.rows; row += part_rows_) {
       const int64_t rows = std::min(part_rows_, task.rows - row);
-      kernels::BytePanelProduct product{.rows = rows,
-                                        .a = a + row * staged_stride_,
-                                        .a_rows = &a_rows[row],
-                                        .initial = kZeros.data(),
-                                        .sums = sums.data(),
-                                        .a_stride = staged_stride_};
+      kernels::BytePanelProduct product = block;
+      product.rows = rows;
+      product.a += row * product.a_stride;
+      product.a_rows = &a_rows[row];
       if (!b.zeros.empty() && (strip == task.first_strip || column == 0)) {
         multiply(b.panels.size(), product);
         for (int64_t i = 0; i < rows; ++i) row_sums[row + i] = sums[i * kStripColumns];
       }
       size_t panel = group * b.panels_per_group + strip_in_group * panels_per_strip;
       for (int64_t first = 0; first < columns; first += width, ++panel) {
-        // Each part of the rows fetches its share of the next strip.
-        const bool last = panel + panels_per_strip >= b.panels.size();
-        const BytePanel& next = b.panels[last ? panel : panel + panels_per_strip];
-        product.upcoming_bytes = last ? 0 : next.bytes * rows / task.rows;
-        product.upcoming = next.weights.get() + next.bytes * row / task.rows;
+        aim_prefetch(panel + panels_per_strip, row, task.rows, product);
         product.initial = operands.initial + entry + first;
         product.sums = &sums[first];
         multiply(panel, product);

@@ -73,7 +73,8 @@ class ByteGemm {
   void locate_rows(const Task& task, int64_t* a_rows) const;
   void multiply(size_t panel, kernels::BytePanelProduct& product) const;
   void finish(const kernels::Sums& sums, int64_t start, const Operands& operands) const;
-  const uint8_t* staged_rows(const Task& task, int64_t group, const uint8_t* a, Stage& stage) const;
+  void stage_rows(const Task& task, int64_t group, Stage& stage, kernels::BytePanelProduct& product) const;
+  void aim_prefetch(size_t panel, int64_t row, int64_t rows, kernels::BytePanelProduct& product) const;
   void run_task(const Task& task, const Operands& operands, Stage* stage) const;
 
   Shape shape_;
@@ -86,6 +87,8 @@ class ByteGemm {
   /// The rows whose sums gather at a time.
   int64_t part_rows_;
   int64_t staged_stride_ = 0;
+  /// Whether the rows already lie as staged ones would.
+  bool plain_rows_ = false;
   std::optional<WorkerArrays<Stage>> stages_;
   std::vector<Task> tasks_;
   bool worth_sharing_ = false;

@@ -215,9 +215,10 @@ BytePanel pack_in_place(const Quads& quads, const kernels::IntegerKernels& kerne
 }
 
 const kernels::StagedKernels* staged_kernels(const ByteWeights& weights, const kernels::IntegerKernels& kernels) {
+  // Shorter taps cost more to gather than staging saves.
+  constexpr int64_t kLeastTapDepth = 16;
   const kernels::StagedKernels* staged = kernels.staged;
-  return staged && weights.rows.size() >= staged->least_depth && weights.depth >= 2 * staged->tap_step ? staged
-                                                                                                       : nullptr;
+  return staged && weights.rows.size() >= staged->least_depth && weights.depth >= kLeastTapDepth ? staged : nullptr;
 }
 
 }  // namespace

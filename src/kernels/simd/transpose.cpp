@@ -141,4 +141,19 @@ void transpose(const void* x, int64_t x_stride, void* y, int64_t y_stride, int64
   transpose_elements(job);
 }
 
+void interleave_bytes(const void* x, int64_t x_stride, void* y, int64_t pixels) {
+  constexpr hn::ScalableTag<uint8_t> kAsBytes;
+  constexpr int64_t kCount = hn::MaxLanes(kAsBytes);
+  const auto* from = static_cast<const uint8_t*>(x);
+  auto* to = static_cast<uint8_t*>(y);
+  int64_t i = 0;
+  for (; i + kCount <= pixels; i += kCount) {
+    const auto plane = [&](int64_t index) { return hn::LoadU(kAsBytes, from + index * x_stride + i); };
+    hn::StoreInterleaved3(plane(0), plane(1), plane(2), kAsBytes, to + 3 * i);
+  }
+  for (; i < pixels; ++i) {
+    for (int64_t plane = 0; plane < 3; ++plane) to[3 * i + plane] = from[plane * x_stride + i];
+  }
+}
+
 }  // namespace offramp::kernels::OFFRAMP_ISA

@@ -24,6 +24,7 @@ void standardise(const float* x, const float* means, const float* scales, const 
                  int64_t columns);
 void pool(const PoolRow& row, float* y);
 void blend(const float* x, const Tap* taps, int64_t tap_count, float* y, int64_t count);
+void interleave_bytes(const void* x, int64_t x_stride, void* y, int64_t pixels);
 void transpose(const void* x, int64_t x_stride, void* y, int64_t y_stride, int64_t rows, int64_t columns);
 void from_float16(const std::byte* x, std::byte* y, int64_t count);
 void to_float16(const std::byte* x, std::byte* y, int64_t count);

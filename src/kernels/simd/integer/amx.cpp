@@ -3,12 +3,14 @@
 // Staged products on AMX. The rows are staged one after another. Tiles 0 to 3 hold the sums of 32 rows by 32 columns,
 // tiles 4 and 5 the inputs, and tiles 6 and 7 the weights.
 
-#ifdef __AMX_INT8__
+#if defined(OFFRAMP_STAGED) && defined(__x86_64__)
 
 namespace offramp::kernels::OFFRAMP_ISA::integer {
 namespace {
 
 constexpr int64_t kAmxRows = 16;
+/// One core reads memory nearly twice as fast from this many pages at once as from one.
+constexpr int64_t kFetchStreams = 8;
 
 // The intrinsics of g++ 12 do not tell the compiler all the memory that they touch.
 template <int kTile>
@@ -45,6 +47,7 @@ void release_tiles() { asm volatile("tilerelease"); }
 void stage_rows(const Staging& staging) {
   const Staging s = staging;
   const int64_t whole = s.depth / kBytes * kBytes;
+  const int64_t rest = s.depth - whole;
   for (int64_t row = 0; row < s.rows; ++row) {
     uint8_t* to = s.staged + row * s.stride;
     for (int64_t tap = 0; tap < s.taps; ++tap, to += s.depth) {
@@ -54,7 +57,11 @@ void stage_rows(const Staging& staging) {
         asm("" : "+v"(bytes));  // or the loop becomes a call of memcpy
         store(bytes, to + i);
       }
-      if (whole < s.depth) store(load_first(from + whole, s.depth - whole), to + whole);
+      if (rest > kBytes / 2) {
+        store(load_first(from + whole, rest), to + whole);
+      } else if (rest > 0) {
+        store(_mm256_maskz_loadu_epi8(~0U >> (kBytes / 2 - rest), from + whole), to + whole);  // it splits fewer lines
+      }
     }
   }
 }
@@ -65,11 +72,17 @@ void multiply_block(const BytePanelProduct& product) {
   constexpr int64_t kSumStride = kStripColumns * sizeof(int32_t);
   const BytePanelProduct p = product;
   const int64_t steps = p.whole_quads / kAmxRows;
-  const int64_t lines = (p.upcoming_bytes / kBytes + steps - 1) / steps;
-  load_tile<0>(p.initial, 0);
-  if (kWide) load_tile<1>(p.initial + kLanes, 0);
-  if (kTall) load_tile<2>(p.initial, 0);
-  if (kTall && kWide) load_tile<3>(p.initial + kLanes, 0);
+  const int64_t share = (p.upcoming_bytes + steps - 1) / steps;
+  int64_t fetched = 0;
+  // They are zero wherever the input's zero point is, as after a relu.
+  if (same(load<Bytes>(p.initial) | load<Bytes>(p.initial + (kWide ? kLanes : 0)), Bytes{})) {
+    asm volatile("tilezero %tmm0; tilezero %tmm1; tilezero %tmm2; tilezero %tmm3");
+  } else {
+    load_tile<0>(p.initial, 0);
+    if (kWide) load_tile<1>(p.initial + kLanes, 0);
+    if (kTall) load_tile<2>(p.initial, 0);
+    if (kTall && kWide) load_tile<3>(p.initial + kLanes, 0);
+  }
   for (int64_t step = 0; step < steps; ++step) {
     const uint8_t* a = p.a + step * kBytes;
     const std::byte* b = p.b + step * kAmxRows * kQuadBytes;
@@ -85,9 +98,9 @@ void multiply_block(const BytePanelProduct& product) {
       multiply_tiles<2, 5, 6>();
     }
     if (kTall && kWide) multiply_tiles<3, 5, 7>();
-    for (int64_t at = step * lines * kBytes, end = smaller(at + lines * kBytes, p.upcoming_bytes); at < end;
-         at += kBytes) {
-      __builtin_prefetch(p.upcoming + at, 0, 2);
+    for (; fetched < smaller((step + 1) * share, p.upcoming_bytes); fetched += kBytes) {
+      OFFRAMP_UNROLL for (int i = 0; i < kFetchStreams; ++i)
+          __builtin_prefetch(p.upcoming + i * p.upcoming_stride + fetched, 0, 2);
     }
   }
   store_tile<0>(p.sums, kSumStride);
@@ -107,12 +120,14 @@ void multiply_staged(const BytePanelProduct& p) {
 }  // namespace
 
 constinit const StagedKernels kStagedKernels{
-    .least_depth = 24,
+    .least_depth = 64,
     .panel_vectors = 2,
     .tile_rows = 2 * kAmxRows,
     .tap_step = 1,
     .depth_step = kBytes,
     .column_bytes = 4,
+    .plain_rows = true,
+    .streams = kFetchStreams,
     .stage = stage_rows,
     .multiply = multiply_staged,
     .begin = configure_tiles,

@@ -14,14 +14,16 @@ OFFRAMP_INLINE void by_vectors(int64_t count, Body body) {
 template <class Function>
 OFFRAMP_INLINE void combine(const ByteRows a, const ByteRows b, const Rounder round, uint8_t* y, int64_t y_stride,
                             int64_t rows, int64_t columns, Function function) {
+  const Centrer centre_a(a.scaling);
+  const Centrer centre_b(b.scaling);
   for (int64_t row = 0; row < rows; ++row) {
     by_vectors(columns, [&](int64_t first, int64_t count) {
       const auto read = [&](const ByteRows& x) {
         const uint8_t* start = x.data + row * x.stride;
-        return centred(x.repeats ? splat<Bytes>(*start) : load_first(start + first, count), x.scaling);
+        return x.repeats ? splat<Bytes>(*start) : load_first(start + first, count);
       };
-      const Four<Floats> left = read(a);
-      const Four<Floats> right = read(b);
+      const Four<Floats> left = centre_a(read(a));
+      const Four<Floats> right = centre_b(read(b));
       Four<Floats> steps;
       OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) steps[v] = function(left[v], right[v]);
       store_first(round(steps), y + row * y_stride + first, count);
@@ -79,13 +81,14 @@ __attribute__((flatten)) void quantise(const float* x, float scale, const Roundi
   });
 }
 
-__attribute__((flatten)) void dequantise(const uint8_t* x, const Scaling& given, float* y, int64_t size) {
-  const Scaling scaling = given;
+__attribute__((flatten)) void dequantise(const uint8_t* x, const Scaling& scaling, float* y, int64_t size) {
+  const Centrer centre(scaling);
+  const float scale = scaling.scale;
   by_vectors(size, [&](int64_t first, int64_t count) {
-    const Four<Floats> values = centred(before_widening(load_first(x + first, count)), scaling);
+    const Four<Floats> values = centre(before_widening(load_first(x + first, count)));
     OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) {
       if (v * kLanes >= count) continue;
-      store_first(as<Bytes>(values[v] * scaling.scale), y + first + v * kLanes, (count - v * kLanes) * 4);
+      store_first(as<Bytes>(values[v] * scale), y + first + v * kLanes, (count - v * kLanes) * 4);
     }
   });
 }
@@ -106,7 +109,7 @@ constinit const IntegerKernels kKernels{
     .signed_inputs = kSignedInputs,
     .short_sums = kShortSums,
     .tap_group = kTapGroup,
-#ifdef __AMX_INT8__
+#ifdef OFFRAMP_STAGED
     .staged = &kStagedKernels,
 #endif
     .multiply = multiply,

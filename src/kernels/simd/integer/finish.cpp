@@ -50,6 +50,7 @@ void add_columns(const Sums& s, int64_t first, const Rounding& rounding, const B
     if (columns <= kVectors / 2 * kLanes) return add_columns<kVectors / 2>(s, first, rounding, given, y, stride);
   }
   const ByteResidual residual = given;
+  const Centrer centre(residual.scaling);
   const Rounder round(residual.rounding);
   const ColumnScales<kVectors> scales(s, first);
   const auto least = splat<Floats>(static_cast<float>(rounding.least - rounding.zero));
@@ -58,7 +59,7 @@ void add_columns(const Sums& s, int64_t first, const Rounding& rounding, const B
   const auto other_scale = splat<Floats>(residual.scaling.scale);
   for (int64_t row = 0, rows = s.rows; row < rows; ++row) {
     const Bytes bytes = load_first(residual.data + row * stride + first, columns);
-    const Four<Floats> other = centred(before_widening(bytes), residual.scaling);
+    const Four<Floats> other = centre(before_widening(bytes));
     Four<Floats> steps{};
     OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Floats own = clamped(scales.steps(row, v), least, greatest) + kNoFraction - kNoFraction;

@@ -3,14 +3,11 @@
 namespace offramp::kernels::OFFRAMP_ISA::integer {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
-
 /// How far a tile has got through a panel's quads.
 struct Cursor {
   const int32_t* offset;
   const std::byte* weights;
-  uintptr_t upcoming;
-  uintptr_t upcoming_step;
+  Upcoming upcoming;
 };
 
 /// Sets each sum to `step(sum, inputs, weights)` for each of the next quads.
@@ -22,8 +19,7 @@ OFFRAMP_INLINE void take_quads(int64_t count, const uint8_t* const (&a)[kRows], 
     Bytes weights[kVectors];
     OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = load<Bytes>(cursor.weights + v * kBytes);
     cursor.weights += kVectors * kBytes;
-    __builtin_prefetch(reinterpret_cast<const void*>(cursor.upcoming), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-    cursor.upcoming += cursor.upcoming_step;
+    cursor.upcoming.fetch();
     OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
       const auto inputs = as<Bytes>(splat<Words>(load<uint32_t>(a[r] + offset)));
       OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = step(sums[r][v], inputs, weights[v]);
@@ -67,15 +63,14 @@ OFFRAMP_INLINE void take_whole_quads(int64_t count, const uint8_t* const (&a)[kR
 #endif
 
 template <int kRows, int kVectors>
-__attribute__((noinline)) void multiply_tile(const BytePanelProduct& p, int64_t first_row, uintptr_t upcoming,
-                                             uintptr_t upcoming_step) {
+__attribute__((noinline)) void multiply_tile(const BytePanelProduct& p, int64_t first_row, Upcoming upcoming) {
   const uint8_t* a[kRows];
   Words sums[kRows][kVectors];
   OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
     a[r] = p.a + p.a_rows[first_row + r];
     OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = load<Words>(p.initial + v * kLanes);
   }
-  Cursor cursor{p.offsets, p.b, upcoming, upcoming_step};
+  Cursor cursor{p.offsets, p.b, upcoming};
   take_whole_quads(p.whole_quads, a, cursor, sums);
   int32_t* const totals = p.sums + first_row * kStripColumns;
   OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -90,10 +85,9 @@ __attribute__((noinline)) void multiply_tile(const BytePanelProduct& p, int64_t 
 }
 
 template <int kVectors, int kRows = kTileRows>
-OFFRAMP_INLINE void multiply_rows(int64_t rows, const BytePanelProduct& p, int64_t first_row, uintptr_t upcoming,
-                                  uintptr_t upcoming_step) {
-  if (rows >= kRows) return multiply_tile<kRows, kVectors>(p, first_row, upcoming, upcoming_step);
-  if constexpr (kRows > 1) multiply_rows<kVectors, kRows - 1>(rows, p, first_row, upcoming, upcoming_step);
+OFFRAMP_INLINE void multiply_rows(int64_t rows, const BytePanelProduct& p, int64_t first_row, Upcoming upcoming) {
+  if (rows >= kRows) return multiply_tile<kRows, kVectors>(p, first_row, upcoming);
+  if constexpr (kRows > 1) multiply_rows<kVectors, kRows - 1>(rows, p, first_row, upcoming);
 }
 
 template <int kVectors = kPanelVectors>
@@ -101,14 +95,8 @@ void multiply_panel(const BytePanelProduct& p) {
   if constexpr (kVectors > 1) {
     if (p.vectors < kVectors) return multiply_panel<kVectors - 1>(p);
   }
-  // Each tile fetches its share of what is upcoming, a little for each quad.
-  const int64_t tiles = (p.rows + kTileRows - 1) / kTileRows;
-  const int64_t share = p.upcoming_bytes > 0 && p.b_bytes > 0 ? p.upcoming_bytes / tiles : 0;
-  const int64_t step = share > 0 ? smaller(share * kVectors * kBytes / p.b_bytes + 1, kCacheLine) : 0;
-  auto upcoming = reinterpret_cast<uintptr_t>(share > 0 ? p.upcoming : p.b);
-  for (int64_t row = 0; row < p.rows; row += kTileRows, upcoming += share) {
-    multiply_rows<kVectors>(p.rows - row, p, row, upcoming, step);
-  }
+  for_each_tile(p, kVectors * kBytes,
+                [&](int64_t row, Upcoming upcoming) { multiply_rows<kVectors>(p.rows - row, p, row, upcoming); });
 }
 
 }  // namespace

@@ -10,7 +10,9 @@
 
 namespace offramp::kernels::OFFRAMP_ISA::integer {
 
+#ifdef OFFRAMP_STAGED
 extern const StagedKernels kStagedKernels;
+#endif
 
 void multiply(const BytePanelProduct& product);
 void subtract_zeros(const int32_t* row_sums, const int32_t* zeros, int32_t* sums, int64_t rows, int64_t columns);
@@ -61,6 +63,29 @@ OFFRAMP_INLINE void store_first(Bytes value, void* to, int64_t count) {
 }
 #endif
 
+/// Memory to fetch, a step at a time.
+struct Upcoming {
+  OFFRAMP_INLINE void fetch() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    address += step;
+  }
+
+  uintptr_t address;
+  uintptr_t step;
+};
+
+/// Calls `tile(first_row, upcoming)`. Each tile has its share of what is upcoming, to fetch a little of for each
+/// `step_bytes` of the panel.
+template <class Tile>
+OFFRAMP_INLINE void for_each_tile(const BytePanelProduct& p, int64_t step_bytes, Tile tile) {
+  constexpr int64_t kCacheLine = 64;
+  const int64_t tiles = (p.rows + kTileRows - 1) / kTileRows;
+  const int64_t share = p.upcoming_bytes > 0 && p.b_bytes > 0 ? p.upcoming_bytes / tiles : 0;
+  const int64_t step = share > 0 ? smaller(share * step_bytes / p.b_bytes + 1, kCacheLine) : 0;
+  Upcoming upcoming{reinterpret_cast<uintptr_t>(share > 0 ? p.upcoming : p.b), static_cast<uintptr_t>(step)};
+  for (int64_t row = 0; row < p.rows; row += kTileRows, upcoming.address += share) tile(row, upcoming);
+}
+
 /// Stores the first `count` bytes of one of a vector's `kParts` equal parts.
 template <int kParts>
 OFFRAMP_INLINE void store_part(Bytes value, int part, uint8_t* to, int64_t count) {
@@ -70,15 +95,22 @@ OFFRAMP_INLINE void store_part(Bytes value, int part, uint8_t* to, int64_t count
   copy_few<kBytes / kParts>(bytes + part * kBytes / kParts, to, smaller(count, kBytes / kParts));
 }
 
-/// The bytes' distances from their zero point, interleaved.
-OFFRAMP_INLINE Four<Floats> centred(Bytes x, const Scaling& scaling) {
-  // Under these bits, a byte is the float 2^23 + byte.
-  const Four<Words> wide = widen(x ^ scaling.flip, 0x4b00);
-  Four<Floats> values;
-  OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) values[v] =
-      as<Floats>(wide[v]) - (0x1p23F + static_cast<float>(scaling.zero));
-  return values;
-}
+/// Gives bytes' distances from their zero point, interleaved.
+struct Centrer {
+  explicit Centrer(const Scaling& scaling)
+      : flip(splat<Bytes>(scaling.flip)), zero(splat<Floats>(0x1p23F + static_cast<float>(scaling.zero))) {}
+
+  OFFRAMP_INLINE Four<Floats> operator()(Bytes x) const {
+    // Under these bits, a byte is the float 2^23 + byte.
+    const Four<Words> wide = widen(x ^ flip, 0x4b00);
+    Four<Floats> values;
+    OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) values[v] = as<Floats>(wide[v]) - zero;
+    return values;
+  }
+
+  Bytes flip;
+  Floats zero;
+};
 
 /// The one way in which any of these loops turns steps into bytes.
 struct Rounder {

@@ -44,6 +44,7 @@ OFFRAMP_INLINE Bytes after_narrowing(Bytes x) { return x; }
 OFFRAMP_INLINE Bytes before_widening(Bytes x) { return x; }
 
 #ifdef __ARM_FEATURE_DOTPROD
+#define OFFRAMP_STAGED
 constexpr int kTileRows = 6;
 
 OFFRAMP_INLINE Words dot(Words sums, Bytes inputs, Bytes weights) {

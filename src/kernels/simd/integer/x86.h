@@ -9,6 +9,9 @@
 #ifndef __AVX512VNNI__
 #define OFFRAMP_SHORT_SUMS
 #endif
+#ifdef __AMX_INT8__
+#define OFFRAMP_STAGED
+#endif
 
 namespace offramp::kernels::OFFRAMP_ISA::integer {
 
@@ -77,7 +80,11 @@ OFFRAMP_INLINE Four<Words> zip(Bytes a, Bytes b) {
 }
 
 OFFRAMP_INLINE Four<Words> widen(Bytes x, uint16_t high = 0) {
-  return zip(x, Bytes{}, splat<Bytes>(static_cast<uint8_t>(high)), splat<Bytes>(static_cast<uint8_t>(high >> 8)));
+  const Raw first = OFFRAMP_X86(unpacklo_epi8)(as<Raw>(x), Raw{});
+  const Raw second = OFFRAMP_X86(unpackhi_epi8)(as<Raw>(x), Raw{});
+  const auto top = as<Raw>(splat<Shorts>(high));
+  return {{as<Words>(OFFRAMP_X86(unpacklo_epi16)(first, top)), as<Words>(OFFRAMP_X86(unpackhi_epi16)(first, top)),
+           as<Words>(OFFRAMP_X86(unpacklo_epi16)(second, top)), as<Words>(OFFRAMP_X86(unpackhi_epi16)(second, top))}};
 }
 
 OFFRAMP_INLINE Floats clamped(Floats x, Floats least, Floats greatest) {

@@ -1,0 +1,121 @@
+#include "kernels/simd/integer/loops.h"
+
+// Staged products by sdot and by smmla. A tile of rows is staged as [depth / 8][row][8], so that a vector has eight
+// bytes of each of two rows. That is smmla's operand, and sdot takes its four quads by lane.
+
+#if defined(OFFRAMP_STAGED) && defined(__aarch64__)
+
+namespace offramp::kernels::OFFRAMP_ISA::integer {
+namespace {
+
+constexpr int64_t kStep = 8;
+
+void stage_rows(const Staging& staging) {
+  const Staging s = staging;
+  for (int64_t row = 0; row < s.rows; ++row) {
+    uint8_t* to = s.staged + row / kTileRows * kTileRows * s.stride + row % kTileRows * kStep;
+    for (int64_t tap = 0; tap < s.taps; ++tap) {
+      const uint8_t* from = s.a + s.a_rows[row] + s.tap_offsets[tap];
+      int64_t left = s.depth;
+      for (; left >= kStep; left -= kStep, from += kStep, to += kTileRows * kStep) store(load<uint64_t>(from), to);
+      if (left == 0) continue;
+      copy_few<kStep / 2>(from, to, left);
+      to += kTileRows * kStep;
+    }
+  }
+}
+
+/// The sums of two rows by one vector of columns.
+struct RowPair {
+  int32x4_t first;
+  int32x4_t second;
+};
+
+#ifdef __ARM_FEATURE_MATMUL_INT8
+constexpr int64_t kColumnBytes = 8;
+
+/// smmla keeps two columns of both rows in a vector. This turns two rows into that, and back.
+OFFRAMP_INLINE RowPair exchanged(RowPair sums) {
+  const auto a = as<int64x2_t>(sums.first);
+  const auto b = as<int64x2_t>(sums.second);
+  return {as<int32x4_t>(vzip1q_s64(a, b)), as<int32x4_t>(vzip2q_s64(a, b))};
+}
+
+template <int kVectors>
+OFFRAMP_INLINE void add_step(RowPair& sums, int8x16_t inputs, const std::byte* weights, int v) {
+  sums.first = vmmlaq_s32(sums.first, inputs, load<int8x16_t>(weights + 2 * v * kBytes));
+  sums.second = vmmlaq_s32(sums.second, inputs, load<int8x16_t>(weights + (2 * v + 1) * kBytes));
+}
+#else
+constexpr int64_t kColumnBytes = 4;
+
+OFFRAMP_INLINE RowPair exchanged(RowPair sums) { return sums; }
+
+template <int kVectors>
+OFFRAMP_INLINE void add_step(RowPair& sums, int8x16_t inputs, const std::byte* weights, int v) {
+  const auto early = load<int8x16_t>(weights + v * kBytes);
+  const auto late = load<int8x16_t>(weights + (kVectors + v) * kBytes);
+  sums.first = vdotq_laneq_s32(vdotq_laneq_s32(sums.first, early, inputs, 0), late, inputs, 1);
+  sums.second = vdotq_laneq_s32(vdotq_laneq_s32(sums.second, early, inputs, 2), late, inputs, 3);
+}
+#endif
+
+template <int kPairs, int kVectors>
+__attribute__((noinline)) void multiply_pairs(const BytePanelProduct& p, int64_t row, Upcoming upcoming) {
+  RowPair sums[kPairs][kVectors];
+  OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
+    const auto initial = load<int32x4_t>(p.initial + v * kLanes);
+    OFFRAMP_UNROLL for (int pair = 0; pair < kPairs; ++pair) sums[pair][v] = exchanged({initial, initial});
+  }
+  const uint8_t* a = p.a + row * p.a_stride;
+  for (const std::byte *b = p.b, *end = b + p.b_bytes; b != end; b += 2 * kVectors * kBytes, a += kTileRows * kStep) {
+    upcoming.fetch();
+    OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
+      OFFRAMP_UNROLL for (int pair = 0; pair < kPairs; ++pair) {
+        add_step<kVectors>(sums[pair][v], load<int8x16_t>(a + pair * kBytes), b, v);
+      }
+    }
+  }
+  int32_t* const totals = p.sums + row * kStripColumns;
+  OFFRAMP_UNROLL for (int pair = 0; pair < kPairs; ++pair) {
+    OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const RowPair rows = exchanged(sums[pair][v]);
+      store(rows.first, totals + 2 * pair * kStripColumns + v * kLanes);
+      store(rows.second, totals + (2 * pair + 1) * kStripColumns + v * kLanes);
+    }
+  }
+}
+
+template <int kVectors = kPanelVectors>
+void multiply_staged(const BytePanelProduct& p) {
+  if constexpr (kVectors > 1) {
+    if (p.vectors < kVectors) return multiply_staged<kVectors - 1>(p);
+  }
+  for_each_tile(p, 2 * kVectors * kBytes, [&](int64_t row, Upcoming upcoming) {
+    if (p.rows - row > 4) return multiply_pairs<3, kVectors>(p, row, upcoming);
+    p.rows - row > 2 ? multiply_pairs<2, kVectors>(p, row, upcoming) : multiply_pairs<1, kVectors>(p, row, upcoming);
+  });
+}
+
+void do_nothing() {}
+
+}  // namespace
+
+constinit const StagedKernels kStagedKernels{
+    .least_depth = 16,
+    .panel_vectors = kPanelVectors,
+    .tile_rows = kTileRows,
+    .tap_step = kStep,
+    .depth_step = kStep,
+    .column_bytes = kColumnBytes,
+    .plain_rows = false,
+    .streams = 1,
+    .stage = stage_rows,
+    .multiply = multiply_staged<>,
+    .begin = do_nothing,
+    .end = do_nothing,
+};
+
+}  // namespace offramp::kernels::OFFRAMP_ISA::integer
+
+#endif

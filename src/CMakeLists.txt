@@ -63,6 +63,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   offramp_instruction_set(neon -DHWY_COMPILE_ONLY_STATIC -march=armv8-a+crypto)
   offramp_instruction_set(neondot ONLY_INTEGERS -march=armv8.2-a+dotprod)
   offramp_instruction_set(neoni8mm ONLY_INTEGERS -march=armv8.2-a+dotprod+i8mm)
+  # With this pass, g++ 12 keeps most of an integer tile's sums on the stack.
+  foreach(isa neon neondot neoni8mm)
+    target_compile_options(offramp_kernels_${isa} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
+  endforeach()
 endif()
 
 # What applications link: the public headers, and nothing of the layers' own.

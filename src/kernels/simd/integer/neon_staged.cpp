@@ -41,22 +41,28 @@ OFFRAMP_INLINE RowPair exchanged(RowPair sums) {
   return {as<int32x4_t>(vzip1q_s64(a, b)), as<int32x4_t>(vzip2q_s64(a, b))};
 }
 
+/// Takes in one of the `2 * kVectors` vectors of a step's weights. The asm keeps the order of the
+/// loop, where g++ 12 would load all the weights first, and spill sums to make room.
 template <int kVectors>
-OFFRAMP_INLINE void add_step(RowPair& sums, int8x16_t inputs, const std::byte* weights, int v) {
-  sums.first = vmmlaq_s32(sums.first, inputs, load<int8x16_t>(weights + 2 * v * kBytes));
-  sums.second = vmmlaq_s32(sums.second, inputs, load<int8x16_t>(weights + (2 * v + 1) * kBytes));
+OFFRAMP_INLINE void add_weights(RowPair (&sums)[kVectors], Bytes inputs, Bytes weights, int index) {
+  int32x4_t& sum = index % 2 == 0 ? sums[index / 2].first : sums[index / 2].second;
+  asm volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(inputs), "w"(weights));
 }
 #else
 constexpr int64_t kColumnBytes = 4;
 
 OFFRAMP_INLINE RowPair exchanged(RowPair sums) { return sums; }
 
+template <int kLane>
+OFFRAMP_INLINE void dot_by_lane(int32x4_t& sum, Bytes inputs, Bytes weights) {
+  asm volatile("sdot %0.4s, %1.16b, %2.4b[%c3]" : "+w"(sum) : "w"(weights), "w"(inputs), "i"(kLane));
+}
+
 template <int kVectors>
-OFFRAMP_INLINE void add_step(RowPair& sums, int8x16_t inputs, const std::byte* weights, int v) {
-  const auto early = load<int8x16_t>(weights + v * kBytes);
-  const auto late = load<int8x16_t>(weights + (kVectors + v) * kBytes);
-  sums.first = vdotq_laneq_s32(vdotq_laneq_s32(sums.first, early, inputs, 0), late, inputs, 1);
-  sums.second = vdotq_laneq_s32(vdotq_laneq_s32(sums.second, early, inputs, 2), late, inputs, 3);
+OFFRAMP_INLINE void add_weights(RowPair (&sums)[kVectors], Bytes inputs, Bytes weights, int index) {
+  RowPair& pair = sums[index % kVectors];
+  index < kVectors ? dot_by_lane<0>(pair.first, inputs, weights) : dot_by_lane<1>(pair.first, inputs, weights);
+  index < kVectors ? dot_by_lane<2>(pair.second, inputs, weights) : dot_by_lane<3>(pair.second, inputs, weights);
 }
 #endif
 
@@ -69,11 +75,15 @@ __attribute__((noinline)) void multiply_pairs(const BytePanelProduct& p, int64_t
   }
   const uint8_t* a = p.a + row * p.a_stride;
   for (const std::byte *b = p.b, *end = b + p.b_bytes; b != end; b += 2 * kVectors * kBytes, a += kTileRows * kStep) {
+    Bytes weights = load<Bytes>(b);
+    Bytes inputs[kPairs];
+    OFFRAMP_UNROLL for (int pair = 0; pair < kPairs; ++pair) inputs[pair] = load<Bytes>(a + pair * kBytes);
     upcoming.fetch();
-    OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
-      OFFRAMP_UNROLL for (int pair = 0; pair < kPairs; ++pair) {
-        add_step<kVectors>(sums[pair][v], load<int8x16_t>(a + pair * kBytes), b, v);
-      }
+    OFFRAMP_UNROLL for (int index = 0; index < 2 * kVectors; ++index) {
+      // A core that runs in order needs each load well ahead of its use.
+      const auto next = load<Bytes>(b + smaller(index + 1, 2 * kVectors - 1) * kBytes);
+      OFFRAMP_UNROLL for (int pair = 0; pair < kPairs; ++pair) add_weights(sums[pair], inputs[pair], weights, index);
+      weights = next;
     }
   }
   int32_t* const totals = p.sums + row * kStripColumns;

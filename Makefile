@@ -4,6 +4,7 @@
 #   make test        the C++ and Python tests
 #   make lint        clang-format, clang-tidy, ruff and mypy; `make format` applies what they can fix
 #   make asan        the C++ and command-line tests under ASan and UBSan
+#   make race        time Offramp beside its peers, for docs/performance.md
 #   make check-all   what is too slow for CI: tsan, arm64, clang, package, random-networks, kirin, nnapi and qnn
 
 PYTHON ?= python3
@@ -27,7 +28,7 @@ export CTEST_PARALLEL_LEVEL = $(JOBS)
 export VIRTUAL_ENV = $(CURDIR)/.venv
 
 .PHONY: demo test test-drivers lint format asan tsan arm64 clang package random-networks kirin nnapi qnn check-all clean
-.PHONY: build build-packages test-packages
+.PHONY: race build build-packages test-packages
 .NOTPARALLEL:
 
 demo: build-packages
@@ -98,6 +99,14 @@ nnapi: build
 qnn: build
 	$(WITH_PACKAGE):$(CURDIR)/bench $(BIN)/python tests/python/random_networks.py 150 -d qnn --tolerance 0.03 --share 0.9
 	$(WITH_PACKAGE) $(BIN)/python tests/python/random_ops.py qnn 25
+
+race: build
+	$(BIN)/pip install --quiet uv -r bench/requirements.txt
+	$(BIN)/pip install --quiet --no-deps pnnx
+	$(BIN)/uv run --script bench/zoo.py
+	rm -rf build/race
+	$(WITH_PACKAGE) $(BIN)/python bench/report.py build/race
+	$(WITH_PACKAGE) $(BIN)/python bench/batches.py
 
 clean:
 	rm -rf build .venv

@@ -111,7 +111,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path)
     arguments = parser.parse_args()
 
-    files = {Path(file).stem: zoo.ZOO / file for file in zoo.MODELS}
+    files = {Path(file).stem: zoo.ZOO / file for file in zoo.MODELS | zoo.OTHERS}
     report = {}
     for name in arguments.models:
         model = files.get(name, Path(name))

@@ -5,7 +5,7 @@
 # ///
 """Make the benchmark models: NAME.onnx or NAME.tflite, and NAME.npz with its inputs.
 
-    zoo.py [NAME...]        the zoo and the others by default; a model already made is kept
+    zoo.py [NAME...]        all of them by default; a model already made is kept
     zoo.py timm-NAME        any of timm's architectures, seeded
 
 They go to $ZOO, or ~/.cache/model-zoo. Weights come from Hugging Face, except where a
@@ -90,7 +90,7 @@ def first_output(module: Any, *keywords: str) -> Any:
     return Wrapped()
 
 
-def seeded(create: Callable[[], Any], side: int, path: Path) -> Inputs:
+def seeded(create: Callable[[], Any], side: int, path: Path, batched: bool = False) -> Inputs:
     import torch
 
     torch.manual_seed(0)
@@ -100,16 +100,18 @@ def seeded(create: Callable[[], Any], side: int, path: Path) -> Inputs:
         with torch.no_grad():  # settle the statistics, so that activations keep a normal size
             for _ in range(40):
                 model.train()(torch.randn(4, 3, small, small))
+    if batched:  # the exporter would take a batch of one for a fixed size
+        return export(model, {"image": normal(2, 3, side, side)}, path, dynamic_shapes=({0: "batch"},))
     return export(model, {"image": normal(1, 3, side, side)}, path)
 
 
-def timm_model(name: str, pretrained: bool = False, side: int = 224) -> Callable[[Path], Inputs]:
+def timm_model(name: str, pretrained: bool = False, side: int = 224, batched: bool = False) -> Callable[[Path], Inputs]:
     def make(path: Path) -> Inputs:
         import timm
 
         if pretrained:
             return export(timm.create_model(name, pretrained=True), {"image": normal(1, 3, side, side)}, path)
-        return seeded(lambda: timm.create_model(name), side, path)
+        return seeded(lambda: timm.create_model(name), side, path, batched)
 
     return make
 
@@ -217,6 +219,12 @@ OTHERS: dict[str, Callable[[Path], Inputs]] = {
     "t5-small-encoder.onnx": t5_encoder,
 }
 
+# Seeded, with a batch of any size.
+BATCHED: dict[str, Callable[[Path], Inputs]] = {
+    "resnet18-batched.onnx": timm_model("resnet18", batched=True),
+    "mobilenetv2-batched.onnx": timm_model("mobilenetv2_100", batched=True),
+}
+
 
 def build(file: str, models: dict[str, Callable[[Path], Inputs]] = MODELS) -> Path:
     path = ZOO / file
@@ -229,7 +237,7 @@ def build(file: str, models: dict[str, Callable[[Path], Inputs]] = MODELS) -> Pa
 
 def main() -> None:
     sampled = {f"{name}.onnx": timm_model(name[5:]) for name in sys.argv[1:] if name.startswith("timm-")}
-    models = MODELS | OTHERS | sampled
+    models = MODELS | OTHERS | BATCHED | sampled
     by_name = {Path(file).stem: file for file in models}
     for name in sys.argv[1:] or by_name:
         if name not in by_name:

@@ -58,6 +58,8 @@ struct Signature {
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index].present; }
 };
 
+class Fetches;
+
 /// One run of a kernel. Its tensors are aligned for their elements, and may end where a page does.
 struct Call {
   /// One for each of the signature's inputs; null where that is absent.
@@ -68,6 +70,8 @@ struct Call {
   ThreadPool& pool;
   /// Set in a profile. A kernel that runs several steps adds to each a measure of the time that it took.
   double* shares = nullptr;
+  /// Set for a band of a step: what later bands will need.
+  Fetches* fetches = nullptr;
 
   template <class T>
   const T* input(size_t index) const {
@@ -95,6 +99,8 @@ struct Kernel {
   std::vector<size_t> takes_unaligned;
   /// A band of the output must start at a multiple of this along axis 1, to be computed as it is in the whole.
   int64_t line_multiple = 1;
+  /// What it takes of the cache for any band, however small: its packed weights and what it works on.
+  int64_t cached_bytes = 0;
 };
 
 }  // namespace offramp::cpu

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "cpu/fetches.h"
 #include "cpu/scratch.h"
 
 namespace offramp::cpu {
@@ -17,7 +18,7 @@ constexpr double kMostRepeated = 0.08;
 }  // namespace
 
 bool Pipeline::is_large(const Slot& slot, int64_t cache_bytes) {
-  return static_cast<int64_t>(byte_size(slot.dtype, slot.size())) > cache_bytes / 4;
+  return static_cast<int64_t>(byte_size(slot.dtype, slot.size())) > cache_bytes / 2;
 }
 
 int64_t Pipeline::line_bytes(size_t stage) const {
@@ -31,15 +32,10 @@ int64_t Pipeline::strips() const {
   return images >= 4 * signature.threads ? 1 : signature.threads / std::gcd<int64_t>(images, signature.threads);
 }
 
-int64_t Pipeline::weight_bytes() const {
-  size_t bytes = 0;
-  for (const Stage& stage : stages_) {
-    for (size_t i = 0; i < stage.sources.size(); ++i) {
-      const Slot& input = stage.signature.inputs[i];
-      if (input.present && stage.rule.inputs[i].line == 0) bytes += byte_size(input.dtype, input.size());
-    }
-  }
-  return static_cast<int64_t>(bytes);
+int64_t Pipeline::fixed_bytes() const {
+  int64_t bytes = 0;
+  for (const Stage& stage : stages_) bytes += stage.kernel.cached_bytes;
+  return bytes;
 }
 
 std::vector<LineRange> Pipeline::needs(LineRange lines) const {
@@ -76,7 +72,7 @@ int64_t Pipeline::band_height() const {
   // Depthwise convolutions take four rows at a time.
   int64_t unit = 4;
   for (const Stage& stage : stages_) unit = std::min(std::lcm(unit, stage.kernel.line_multiple), lines_of(0));
-  const int64_t room = cache_bytes_ / 2 - weight_bytes() / 2;
+  const int64_t room = cache_bytes_ / 2 - fixed_bytes() / 2;
   int64_t height = lines_of(stages_.size() - 1);
   while (height > 1 && band_bytes(height) > room) height = height * 3 / 4;
   return round_up(height >= unit ? height / unit * unit : height, stages_.back().kernel.line_multiple);
@@ -110,9 +106,8 @@ bool Pipeline::offer(Stage stage) {
   }
   stage.rule = *rule;
   Stage& added = stages_.emplace_back(std::move(stage));
-  if (weight_bytes() > cache_bytes_ / 4) return false;
   added.kernel = prepare_step(*added.step, added.signature);
-  if (!added.kernel.run) return false;
+  if (!added.kernel.run || fixed_bytes() > cache_bytes_ * 3 / 8) return false;
 
   const Slot& output = added.signature.outputs[0];
   if (added.can_end && stages_.size() > 1) {
@@ -161,10 +156,14 @@ class Pipeline::Schedule {
     const auto count = static_cast<int64_t>(strips_.size());
     call.pool.run(images_ * count, [&](int64_t task, int worker) {
       const bool timed = call.shares && worker == 0;
-      for (const Turn& turn : strips_[task % count]) {
-        const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
-        take_turn(turn, task / count, worker, call);
-        if (timed) call.shares[turn.stage] += std::chrono::duration<double>(Clock::now() - start).count();
+      const std::vector<Band>& bands = strips_[task % count];
+      for (size_t i = 0; i < bands.size(); ++i) {
+        Fetches fetches = i + 1 < bands.size() ? outside_lines(bands[i + 1], task / count, call) : Fetches();
+        for (const Turn& turn : bands[i]) {
+          const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
+          take_turn(turn, task / count, worker, call, fetches);
+          if (timed) call.shares[turn.stage] += std::chrono::duration<double>(Clock::now() - start).count();
+        }
       }
     });
   }
@@ -176,6 +175,7 @@ class Pipeline::Schedule {
     size_t input;
     int64_t offset;
     int64_t image_stride;
+    int64_t bytes;
   };
 
   struct Turn {
@@ -185,9 +185,9 @@ class Pipeline::Schedule {
     /// Before the kernel runs, the bytes that are still needed move to the start of the stage's buffer.
     int64_t dropped;
     int64_t kept;
-    /// Of the last stage.
-    int64_t first_line;
+    LineRange lines;
   };
+  using Band = std::vector<Turn>;
 
   const Kernel* kernel_for(size_t index, LineRange lines) {
     const Stage& stage = pipeline_->stages_[index];
@@ -216,13 +216,13 @@ class Pipeline::Schedule {
     const LineRange lines{held[index].end, end};
     const int64_t first = first_still_needed(index, held);
     const int64_t bytes = pipeline_->line_bytes(index);
-    Turn turn{
-        index,      kernel_for(index, lines), {}, (first - held[index].begin) * bytes, (lines.begin - first) * bytes,
-        lines.begin};
+    Turn turn{index, kernel_for(index, lines), {}, (first - held[index].begin) * bytes, (lines.begin - first) * bytes,
+              lines};
     for (size_t i = 0; i < stage.sources.size(); ++i) {
       const int source = stage.sources[i];
       const int64_t line = stage.rule.reach(i, lines).begin - (source == kOutside ? 0 : held[source].begin);
-      turn.inputs.push_back({source, first_input + i, line * stage.rule.inputs[i].line, stage.rule.inputs[i].image});
+      turn.inputs.push_back({source, first_input + i, line * stage.rule.inputs[i].line, stage.rule.inputs[i].image,
+                             stage.rule.reach(i, lines).size() * stage.rule.inputs[i].line});
     }
     held[index] = {first, end};
     capacities_[index] = std::max(capacities_[index], held[index].size());
@@ -230,18 +230,34 @@ class Pipeline::Schedule {
   }
 
   void plan_strip(LineRange strip, int64_t height) {
-    std::vector<Turn>& turns = strips_.emplace_back();
+    std::vector<Band>& bands = strips_.emplace_back();
     std::vector<LineRange> held = pipeline_->needs(strip);
     for (LineRange& lines : held) lines.end = lines.begin;
     for (int64_t line = strip.begin; line < strip.end; line += height) {
       const std::vector<LineRange> needs = pipeline_->needs({line, std::min(line + height, strip.end)});
+      Band& turns = bands.emplace_back();
       for (size_t i = 0, first_input = 0; i < held.size(); first_input += pipeline_->stages_[i++].sources.size()) {
         if (needs[i].end > held[i].end) turns.push_back(plan_turn(i, first_input, needs[i].end, held));
       }
     }
   }
 
-  void take_turn(const Turn& turn, int64_t image, int worker, const Call& call) const {
+  /// What a band reads and writes beyond the buffers.
+  Fetches outside_lines(const Band& band, int64_t image, const Call& call) const {
+    Fetches fetches;
+    const void* previous = nullptr;
+    for (const Turn& turn : band) {
+      for (const Address& at : turn.inputs) {
+        if (at.stage != kOutside || at.bytes == 0 || call.inputs[at.input] == previous) continue;
+        fetches.add(previous = call.inputs[at.input], image * at.image_stride + at.offset, at.bytes);
+      }
+    }
+    const LineRange lines = band.back().lines;
+    fetches.add(call.outputs[0], image * output_.image + lines.begin * output_.line, lines.size() * output_.line);
+    return fetches;
+  }
+
+  void take_turn(const Turn& turn, int64_t image, int worker, const Call& call, Fetches& fetches) const {
     std::array<const void*, kMostStageInputs> inputs{};
     for (size_t i = 0; i < turn.inputs.size(); ++i) {
       const Address& at = turn.inputs[i];
@@ -250,20 +266,21 @@ class Pipeline::Schedule {
     }
     void* output = call.output<std::byte>() + image * output_.image;
     if (turn.stage + 1 == buffers_.size()) {
-      output = static_cast<std::byte*>(output) + turn.first_line * output_.line;
+      output = static_cast<std::byte*>(output) + turn.lines.begin * output_.line;
     } else {
       std::byte* buffer = buffers_[turn.stage].of(call, worker);
       if (turn.dropped > 0) std::memmove(buffer, buffer + turn.dropped, turn.kept);
       output = buffer + turn.kept;
     }
-    turn.kernel->run({inputs.data(), &output, buffers_.back().of(call, worker), ThreadPool::alone()});
+    turn.kernel->run(
+        {inputs.data(), &output, buffers_.back().of(call, worker), ThreadPool::alone(), nullptr, &fetches});
   }
 
   /// Only while it is being made.
   const Pipeline* pipeline_;
   Ints capacities_;
   std::map<std::array<int64_t, 5>, std::shared_ptr<Kernel>> kernels_;
-  std::vector<std::vector<Turn>> strips_;
+  std::vector<std::vector<Band>> strips_;
   /// One for each stage but the last, and then the kernels' scratch.
   std::vector<WorkerArrays<std::byte>> buffers_;
   int64_t images_;

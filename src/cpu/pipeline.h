@@ -50,7 +50,7 @@ class Pipeline {
   int64_t lines_of(size_t stage) const { return stages_[stage].signature.outputs[0].shape[1]; }
   int64_t line_bytes(size_t stage) const;
   int64_t strips() const;
-  int64_t weight_bytes() const;
+  int64_t fixed_bytes() const;
   /// What each stage must compute for some lines of the last.
   std::vector<LineRange> needs(LineRange lines) const;
   /// What they then take of the cache.

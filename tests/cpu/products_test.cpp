@@ -170,7 +170,7 @@ TEST(Conv, ChoosesEachAlgorithm) {
 
 TEST(Conv, TilesOneAxisOrDilatedSquares) {
   for (int64_t taps = 3; taps <= 7; ++taps) {
-    check_conv(ops::Conv{{.dilations = {taps - 2}, .pads = {taps, 2}}}, {1, 130, 47}, {48, 47, taps}, "winograd 1x");
+    check_conv(ops::Conv{{.dilations = {taps - 2}, .pads = {taps, 2}}}, {1, 130, 63}, {64, 63, taps}, "winograd 1x");
   }
   check_conv(ops::Conv{{.pads = {2, 0, 2, 0}}}, {2, 12, 9, 32}, {32, 32, 5, 1}, "winograd 1x4");
   check_conv(ops::Conv{{.pads = {0, 2, 0, 2}}}, {2, 9, 12, 32}, {32, 32, 1, 5}, "winograd 1x4");
@@ -190,6 +190,10 @@ TEST(Conv, FoldsNarrowOutputs) {
     check_conv(ops::Conv{{}, 3}, {1, 9, 8, 24}, {3 * columns, 8, 3, 2}, "gemm");
     check_matmul({11, 1040}, {1040, columns});
   }
+}
+
+TEST(Conv, TransposedPhasesTakeTurnsOnALargeResult) {
+  check_conv(ops::ConvTranspose{{.strides = {4}, .pads = {1, 2}}}, {1, 3100, 1}, {1, 16, 7});
 }
 
 TEST(Conv, CutsADeepWindowIntoChunks) {

@@ -12,7 +12,7 @@
 namespace offramp {
 namespace {
 
-constexpr int64_t kSmallCache = 128 << 10;
+constexpr int64_t kSmallCache = 96 << 10;
 constexpr int64_t kEndlessCache = int64_t{1} << 40;
 
 std::string numbers(const std::string& name, const Ints& shape, float scale = 0.2F) {
@@ -53,7 +53,7 @@ PlannedRun run_planned(const Program& program, const std::vector<Tensor>& inputs
 }
 
 /// Checks the result against that of the ops one by one, and that neither bands nor threads change a bit of it.
-PlannedRun check_plans(const std::string& text) {
+PlannedRun check_plans(const std::string& text, int64_t cache_bytes = kSmallCache) {
   const Program program = freeze(parse_graph(text));
   std::vector<Tensor> inputs;
   for (const TensorId id : program.inputs()) {
@@ -61,8 +61,8 @@ PlannedRun check_plans(const std::string& text) {
   }
   const std::vector<Tensor> expected = test::run_unfused(program, inputs);
   const PlannedRun whole = run_planned(program, inputs, 1, kEndlessCache);
-  PlannedRun banded = run_planned(program, inputs, 1, kSmallCache);
-  const PlannedRun shared = run_planned(program, inputs, 3, kSmallCache);
+  PlannedRun banded = run_planned(program, inputs, 1, cache_bytes);
+  const PlannedRun shared = run_planned(program, inputs, 3, cache_bytes);
   EXPECT_EQ(whole.count("in bands"), 0);
   for (size_t i = 0; i < expected.size(); ++i) {
     SCOPED_TRACE(to_text(program, {.most_elements = 4}));
@@ -155,12 +155,13 @@ TEST(Pipelines, KeepAnExpandedImageInBands) {
 }
 
 TEST(Pipelines, KeepWinogradsTilesInTheirPlaces) {
-  const PlannedRun run = check_plans("input x: float32[1,700,32]\n" + numbers("w", {32, 32, 5}, 0.1F) + R"(
+  const PlannedRun run = check_plans("input x: float32[1,1500,32]\n" + numbers("w", {32, 32, 5}, 0.1F) + R"(
     a = leaky_relu(x) alpha=0.1
     b = conv(a, w) dilations=[3] pads=[6,6]
     c = tanh(b)
     y = add(c, a)
-    output y)");
+    output y)",
+                                     3 * kSmallCache);
   EXPECT_EQ(run.kernels[1], "winograd 1x4 float32 nwc in bands");
 }
 

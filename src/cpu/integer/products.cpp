@@ -130,6 +130,7 @@ Kernel product_kernel(const IntegerGroup& group, const Epilogue& epilogue, const
     return packed;
   });
   Kernel kernel{typed_name("gemm", signature)};
+  kernel.cached_bytes = static_cast<int64_t>(weights.byte_size());
   kernel.run = ByteProduct(group, epilogue, signature, input, shape, panels, kernel);
   if (epilogue.residual) kernel.may_overwrite = {kResidualInput};
   return kernel;

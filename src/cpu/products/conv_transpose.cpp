@@ -1,3 +1,4 @@
+#include "cpu/cores.h"
 #include "cpu/prepare.h"
 #include "cpu/products/conv.h"
 #include "cpu/products/gemm.h"
@@ -106,9 +107,22 @@ Kernel prepare(const ops::ConvTranspose& op, const Epilogue& epilogue, const Sig
                       pack_matrices(signature, kernel, "taps " + to_string(taps), std::move(matrices))});
   }
 
-  kernel.run = [input, phases = std::move(phases), operands = StepOperands(epilogue, signature)](const Call& call) {
+  // The phases read the same inputs and write among each other's outputs, so they take turns on a part of the rows.
+  const bool take_turns = signature.inputs[1].constant && kernel.cached_bytes <= l2_cache_bytes() / 2;
+  const int64_t parts = take_turns ? signature.outputs[0].size() * 4 / (l2_cache_bytes() / 8) : 0;
+  kernel.run = [input, parts = parts >= signature.threads ? round_up(parts, signature.threads) : 0,
+                phases = std::move(phases), step = StepOperands(epilogue, signature)](const Call& call) {
     const float* padded = input.get(call);
-    for (const Phase& phase : phases) phase.gemm.run(operands.of(call, padded, phase.weights.get(call)), call.pool);
+    const auto operands = [&](const Phase& phase) { return step.of(call, padded, phase.weights.get(call)); };
+    if (parts == 0) {
+      for (const Phase& phase : phases) phase.gemm.run(operands(phase), call.pool);
+    }
+    call.pool.run(parts, [&](int64_t part, int) {
+      for (const Phase& phase : phases) {
+        const int64_t tasks = phase.gemm.task_count();
+        phase.gemm.run_tasks(tasks * part / parts, tasks * (part + 1) / parts, operands(phase));
+      }
+    });
   };
   if (epilogue.residual) kernel.may_overwrite = {kResidualInput};
   return kernel;

@@ -94,15 +94,16 @@ void Gemm::cut_tasks(int threads) {
   // Weights that do not stay in the cache are read again for each block, so then blocks are as tall as they can be.
   const bool weights_stay = weights / shares <= cached_floats();
   const int64_t least = 8 * kernels_.tile_rows;
-  // A block of small products is taller too, to be worth the cost of a task.
-  const int64_t wanted = weights_stay ? kLeastSharedWork / (weights * together_) : cached_floats() / row_floats;
+  // A block of small products is taller too, to be worth a task, and so is one that has to hide the weights' arrival.
+  const int64_t wanted = weights_stay && rows > kMostBlockRows
+                             ? std::max(kLeastSharedWork / (weights * together_), std::min(weights / 1024, 2 * least))
+                             : cached_floats() / row_floats;
   const int64_t height = std::clamp(wanted / least * least, least, kMostBlockRows);
   const int64_t tiles = ceil_div(rows, kernels_.tile_rows);
   int64_t blocks = ceil_div(tiles, height / kernels_.tile_rows);
   if (!split_columns && products == together_) blocks = std::min(round_up(blocks, threads), tiles);
 
   const int64_t panels_per_task = ceil_div(kChunkDepth / 2, depth);
-  const bool dense_rows = products == 1 && total_depth() > 0 && shape_.rows.back().a_stride <= 2 * shape_.depth;
   for (int64_t share = 0; share < shares; ++share) {
     const int64_t begin = cut(panels_.count(), shares, share);
     const int64_t end = cut(panels_.count(), shares, share + 1);
@@ -110,10 +111,12 @@ void Gemm::cut_tasks(int threads) {
       const int64_t first_row = cut(tiles, blocks, block) * kernels_.tile_rows;
       const int64_t end_row = std::min(cut(tiles, blocks, block + 1) * kernels_.tile_rows, rows);
       const bool starts_a_thread = shares > 1 ? block == 0 : block % ceil_div(blocks, threads) == 0;
-      const bool fetches_rows = weights_stay && dense_rows && !starts_a_thread && block + 1 < blocks;
+      const bool fetches_rows =
+          weights_stay && products == 1 && total_depth() > 0 && !starts_a_thread && block + 1 < blocks;
       for (int64_t panel = begin; panel < end; panel += panels_per_task) {
         const int64_t last = std::min(panel + panels_per_task, end);
-        tasks_.push_back({first_row, end_row - first_row, panel, last, last < end ? last : begin, fetches_rows});
+        tasks_.push_back(
+            {first_row, end_row - first_row, panel, last, last < end || together_ > 1 ? last : begin, fetches_rows});
       }
     }
   }
@@ -138,9 +141,28 @@ void Gemm::locate_rows(const Task& task, Rows& rows) const {
   }
 }
 
+/// The task's share of the rows after its own, in each operand whose rows lie close together.
+Fetches Gemm::next_rows(const Task& task, const Rows& rows, const Operands& operands) const {
+  Fetches fetches;
+  const auto add = [&](const float* data, int64_t last, int64_t stride, int64_t width) {
+    if (!data || stride > 2 * width) return;
+    const int64_t share = task.rows * stride * 4 / panels_.count();
+    fetches.add(data, (last + width) * 4 + task.first_panel * share, (task.end_panel - task.first_panel) * share);
+  };
+  const RowAxis& inner = shape_.rows.back();
+  const int64_t last = task.rows - 1;
+  add(operands.a, rows.a[last] + shape_.tap_offsets.back(), inner.a_stride, shape_.depth);
+  if (operands.residual != operands.c)
+    add(operands.residual, rows.residual[last], inner.residual_stride, shape_.columns);
+  add(operands.c, rows.c[last], inner.c_stride, shape_.columns);
+  return fetches;
+}
+
 void Gemm::run_task(const Task& task, const Rows& rows, const Start& start, const Operands& operands) const {
   const float* matrix = operands.b + start.b * total_depth() * panels_.total_width();
   const auto chunks = static_cast<int64_t>(chunks_.size());
+  Fetches own = task.fetches_rows && !operands.fetches ? next_rows(task, rows, operands) : Fetches();
+  Fetches& fetches = operands.fetches ? *operands.fetches : own;
   kernels::PanelProduct product{
       .rows = task.rows, .a_rows = rows.a.data(), .c_rows = rows.c.data(), .fold = shape_.fold};
   for (int64_t panel = task.first_panel; panel < task.end_panel; ++panel) {
@@ -162,14 +184,9 @@ void Gemm::run_task(const Task& task, const Rows& rows, const Start& start, cons
       product.taps = chunk.taps;
       product.depth = chunk.depth;
       product.activation = last ? operands.activation : kernels::Activation{};
-      if (task.fetches_rows) {
-        product.upcoming_floats = task.rows * shape_.rows.back().a_stride / (panels_.count() * chunks);
-        product.upcoming = operands.a + rows.a[task.rows - 1] + shape_.tap_offsets.back() + shape_.depth +
-                           (panel * chunks + i) * product.upcoming_floats;
-      } else {
-        product.upcoming_floats = floats;
-        product.upcoming = last ? matrix + panels_.first_column(next_panel) * total_depth() : product.b + floats;
-      }
+      product.upcoming_floats = floats;
+      product.upcoming = last ? matrix + panels_.first_column(next_panel) * total_depth() : product.b + floats;
+      if (!fetches.empty()) fetches.assign(product);
       kernels_.multiply(product);
       product.b += floats;
       product.bias = nullptr;
@@ -179,16 +196,19 @@ void Gemm::run_task(const Task& task, const Rows& rows, const Start& start, cons
   }
 }
 
-void Gemm::run(const Operands& operands, ThreadPool& pool) const {
+void Gemm::run_tasks(int64_t begin, int64_t end, const Operands& operands) const {
   const auto each = static_cast<int64_t>(tasks_.size());
-  const int64_t count = each * static_cast<int64_t>(batch_.size()) / together_;
-  const auto run_one = [&](int64_t index, int) {
+  Rows rows;
+  for (int64_t index = begin; index < end; ++index) {
     const Task& task = tasks_[index % each];
-    Rows rows;
     locate_rows(task, rows);
     for (int64_t i = 0; i < together_; ++i) run_task(task, rows, batch_[index / each + i], operands);
-  };
-  (worth_sharing_ ? pool : ThreadPool::alone()).run(count, run_one);
+  }
+}
+
+void Gemm::run(const Operands& operands, ThreadPool& pool) const {
+  if (!worth_sharing_) return run_tasks(0, task_count(), operands);
+  pool.run(task_count(), [&](int64_t index, int) { run_tasks(index, index + 1, operands); });
 }
 
 }  // namespace offramp::cpu

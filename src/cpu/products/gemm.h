@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/epilogue.h"
+#include "cpu/fetches.h"
 #include "cpu/products/packing.h"
 
 namespace offramp::cpu {
@@ -50,11 +51,17 @@ class Gemm {
     const float* residual;
     float* c;
     kernels::Activation activation;
+    /// As in a Call.
+    Fetches* fetches;
   };
 
   Gemm(Shape shape, std::vector<Start> batch, const kernels::Table& kernels, int threads);
 
   void run(const Operands& operands, ThreadPool& pool) const;
+
+  /// For those that share the work out themselves. The tasks go through the rows in order.
+  int64_t task_count() const { return static_cast<int64_t>(tasks_.size() * batch_.size()) / together_; }
+  void run_tasks(int64_t begin, int64_t end, const Operands& operands) const;
 
  private:
   struct Chunk {
@@ -81,6 +88,7 @@ class Gemm {
   void cut_depth();
   void cut_tasks(int threads);
   void locate_rows(const Task& task, Rows& rows) const;
+  Fetches next_rows(const Task& task, const Rows& rows, const Operands& operands) const;
   void run_task(const Task& task, const Rows& rows, const Start& start, const Operands& operands) const;
   int64_t total_depth() const { return static_cast<int64_t>(shape_.tap_offsets.size()) * shape_.depth; }
 
@@ -112,7 +120,8 @@ class StepOperands {
             has_bias_ ? call.input<float>(2) : nullptr,
             epilogue_.residual ? call.input<float>(kResidualInput) : nullptr,
             call.output<float>(),
-            epilogue_.activation};
+            epilogue_.activation,
+            call.fetches};
   }
 
  private:

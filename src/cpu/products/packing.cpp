@@ -55,6 +55,7 @@ PackedWeights::PackedWeights(const Signature& signature, Kernel& kernel, const s
                              int64_t parts, Pack pack) {
   const Slot& weights = signature.inputs[1];
   kernel.takes_unaligned = {1};
+  kernel.cached_bytes += floats * static_cast<int64_t>(sizeof(float));
   if (!weights.constant) {
     scratch_offset_ = reserve_scratch(kernel, floats);
     parts_ = parts;

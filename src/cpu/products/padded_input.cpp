@@ -10,13 +10,22 @@ PaddedInput::PaddedInput(const Slot& input, const std::vector<ops::Margins>& mar
     before_[i + 1] = margins[i].before;
     padded_[i + 1] += margins[i].before + margins[i].after;
   }
-  if (padded_ != shape_) scratch_offset_ = reserve_scratch(kernel, element_count(padded_));
+  // Pixels a multiple of 1 KiB apart would crowd into a few sets of the L1 cache.
+  pitch_ = shape_.back() + (shape_.back() % 256 == 0 ? 16 : 0);
+  if (padded_ != shape_) scratch_offset_ = reserve_scratch(kernel, element_count(Ints{padded_[0], strides()[0]}));
+}
+
+Ints PaddedInput::strides() const {
+  if (padded_ == shape_) return strides_;
+  Ints spaced = padded_;
+  spaced.back() = pitch_;
+  return dense_strides(spaced);
 }
 
 void PaddedInput::fill(const float* input, int64_t line, int64_t begin, int64_t end, float* padded) const {
   const size_t last = shape_.size() - 2;
   const int64_t channels = shape_.back();
-  float* to = padded + line * padded_[last] * channels;
+  float* to = padded + line * padded_[last] * pitch_;
   int64_t from = 0;
   bool inside = true;
   for (size_t axis = last; axis-- > 0; line /= padded_[axis]) {
@@ -26,12 +35,12 @@ void PaddedInput::fill(const float* input, int64_t line, int64_t begin, int64_t 
   }
   const int64_t first = inside ? std::clamp(before_[last], begin, end) : end;
   const int64_t stop = inside ? std::clamp(before_[last] + shape_[last], begin, end) : end;
-  std::fill(to + begin * channels, to + first * channels, 0.0F);
-  const int64_t run = strides_[last] == channels ? stop - first : 1;
+  std::fill(to + begin * pitch_, to + first * pitch_, 0.0F);
+  const int64_t run = strides_[last] == channels && pitch_ == channels ? stop - first : 1;
   for (int64_t x = first; x < stop; x += run) {
-    std::copy_n(input + from + (x - before_[last]) * strides_[last], run * channels, to + x * channels);
+    std::copy_n(input + from + (x - before_[last]) * strides_[last], run * channels, to + x * pitch_);
   }
-  std::fill(to + stop * channels, to + end * channels, 0.0F);
+  std::fill(to + stop * pitch_, to + end * pitch_, 0.0F);
 }
 
 const float* PaddedInput::get(const Call& call) const {

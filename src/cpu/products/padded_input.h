@@ -13,7 +13,7 @@ class PaddedInput {
   PaddedInput(const Slot& input, const std::vector<ops::Margins>& margins, Kernel& kernel);
 
   /// In floats, for every axis.
-  Ints strides() const { return padded_ == shape_ ? strides_ : dense_strides(padded_); }
+  Ints strides() const;
   const float* get(const Call& call) const;
 
  private:
@@ -24,6 +24,8 @@ class PaddedInput {
   Ints strides_;
   Ints before_;
   Ints padded_;
+  /// From pixel to pixel of the copy.
+  int64_t pitch_;
   size_t scratch_offset_ = 0;
 };
 

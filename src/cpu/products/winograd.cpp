@@ -55,7 +55,7 @@ std::optional<Method> choose_method(const ops::Conv& op, const Signature& signat
     const Tiling& tiling = tilings[i];
     const auto products = static_cast<double>(tiling.points() * tiling.tiles());
     const auto consider = [&](bool late, double cost) {
-      cost += (tiling.down.points() > 1 ? 12 : 6) * products * transforms;
+      cost += (tiling.down.points() > 1 ? 12 : 8) * products * transforms;
       if (cost < least) least = cost, best = {i, late};
     };
     consider(false, product_cost(products, tiling.points(), kernels.lanes));
@@ -124,7 +124,12 @@ class Winograd {
       if (std::exchange(*transformed_block_.of(call, worker), task.block) != task.block) {
         transform_inputs(blocks_[task.block], operands.a, inputs);
       }
-      late_ ? multiply_late(task, inputs, operands.b, products) : multiply(task, inputs, operands.b, products);
+      if (late_) {
+        multiply_late(task, inputs, operands.b, products);
+      } else {
+        Fetches own = task.fetches_pixels && !call.fetches ? next_pixels(task, operands) : Fetches();
+        multiply(task, inputs, operands.b, products, call.fetches ? *call.fetches : own);
+      }
       transform_products(task, products, operands);
     });
   }
@@ -139,6 +144,8 @@ class Winograd {
     int64_t block;
     int64_t panel;
     int64_t next_panel;
+    /// Whether it finds the weights in the cache.
+    bool fetches_pixels;
   };
 
   int64_t weight_rows() const { return (late_ ? 9 : tiling_.points()) * depth_; }
@@ -166,12 +173,14 @@ class Winograd {
       const int64_t end = std::min(units * (block + 1) / blocks * unit, tiles);
       blocks_.push_back({end - first, tiling_.runs(first, end, late_ ? kLateTiles : tiles)});
     }
+    const bool weights_stay = weight_rows() * panels_.total_width() * 4 / shares <= l2_cache_bytes() / 3;
     for (int64_t share = 0; share < shares; ++share) {
       const int64_t begin = panels_.count() * share / shares;
       const int64_t end = panels_.count() * (share + 1) / shares;
       for (int64_t block = 0; block < blocks; ++block) {
         for (int64_t panel = begin; panel < end; ++panel) {
-          tasks_.push_back({block, panel, panel + 1 < end ? panel + 1 : begin});
+          tasks_.push_back({block, panel, panel + 1 < end ? panel + 1 : begin,
+                            weights_stay && block % ceil_div(blocks, threads / shares) != 0});
         }
       }
     }
@@ -197,7 +206,25 @@ class Winograd {
                        .strides = inputs_.strides});
   }
 
-  void multiply(const Task& task, const float* inputs, const float* weights, float* products) const {
+  /// The task's share of each tensor, taken in the order of memory, and a row of tiles ahead of its own.
+  Fetches next_pixels(const Task& task, const Gemm::Operands& operands) const {
+    Fetches fetches;
+    const int64_t lead = tiling_.down.size > 1 ? tiling_.down.size * tiling_.down.spacing * tiling_.across.output : 0;
+    const auto add = [&](const float* data, int64_t pixels, int64_t pitch, int64_t blocks_ahead) {
+      const int64_t share =
+          tiling_.images * pixels * pitch * 4 / static_cast<int64_t>(blocks_.size()) / panels_.count();
+      if (data)
+        fetches.add(data, lead * pitch * 4 + ((task.block + blocks_ahead) * panels_.count() + task.panel) * share,
+                    share);
+    };
+    const int64_t outputs = tiling_.down.output * tiling_.across.output;
+    add(operands.a, tiling_.down.input * tiling_.across.input, input_pitch_, 1);
+    if (operands.residual != operands.c) add(operands.residual, outputs, residual_pitch_, 0);
+    add(operands.c, outputs, output_pitch_, 0);
+    return fetches;
+  }
+
+  void multiply(const Task& task, const float* inputs, const float* weights, float* products, Fetches& fetches) const {
     constexpr int64_t kOneTap = 0;
     const int64_t floats = depth_ * panels_.width(task.panel);
     kernels::PanelProduct product{.rows = blocks_[task.block].tiles,
@@ -207,12 +234,13 @@ class Winograd {
                                   .taps = 1,
                                   .depth = depth_,
                                   .b = weights + panel_start(task.panel),
-                                  .c_rows = product_rows_.data(),
-                                  .upcoming_floats = floats};
+                                  .c_rows = product_rows_.data()};
     for (int64_t point = 0; point < tiling_.points(); ++point, product.b += floats) {
       product.a = inputs + point * inputs_.strides.point;
       product.c = products + point * products_.strides.point;
       product.upcoming = point + 1 < tiling_.points() ? product.b + floats : weights + panel_start(task.next_panel);
+      product.upcoming_floats = floats;
+      if (!fetches.empty()) fetches.assign(product);
       kernels_.multiply(product);
     }
   }
@@ -292,6 +320,7 @@ std::optional<Kernel> conv_winograd(const ops::Conv& op, const Epilogue& epilogu
   Kernel kernel{fmt::format("winograd {}x{}{} float32 {}", tiling.down.size, tiling.across.size,
                             method->late ? " from taps" : "", channels_last_name(filters.rank()))};
   kernel.run = Winograd(tiling, method->late, epilogue, signature, kernel);
+  kernel.cached_bytes += static_cast<int64_t>(kernel.scratch_bytes) / signature.threads / 2;
   if (epilogue.residual) kernel.may_overwrite = {kResidualInput};
   const Ints& output = signature.outputs[0].shape;
   kernel.line_multiple =

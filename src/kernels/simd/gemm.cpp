@@ -113,7 +113,7 @@ HWY_NOINLINE void multiply_tile(const Panel& p, int64_t first_row, int64_t rows,
     for (int64_t k = p.tap_offsets[tap]; b != end; k += step, b += kVectors * kLanes) {
       Vec weights[kVectors];
       OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
-      if (kVectors > 1 && kLanes > 1) prefetch();
+      if (kLanes > 1) prefetch();
       OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
         const Vec x = repeat<kFold>(a[r] + k);
         OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);

@@ -103,7 +103,8 @@ HWY_INLINE void transform_line(const WinogradInput& tiles, int64_t start, float*
 
 /// Each of these loops takes a copy of its arguments, which the stores cannot alias.
 template <int kPoints, bool kAtEdge>
-HWY_NOINLINE HWY_FLATTEN void transform_inputs(const WinogradInput tiles) {
+HWY_NOINLINE HWY_FLATTEN void transform_inputs(const WinogradInput& arguments) {
+  const WinogradInput tiles = arguments;
   for (int64_t tile = 0; tile < tiles.tiles; ++tile) {
     for_vectors(tiles.channels, [&]<class Lanes>(int64_t channel, Lanes lanes) {
       const int64_t start = tiles.pixels.start + tile * tiles.pixels.tile + channel;
@@ -188,7 +189,8 @@ HWY_INLINE void restore_line(const WinogradOutput& tiles, const float* from, con
 }
 
 template <int kPoints>
-HWY_NOINLINE HWY_FLATTEN void transform_outputs(const WinogradOutput tiles) {
+HWY_NOINLINE HWY_FLATTEN void transform_outputs(const WinogradOutput& arguments) {
+  const WinogradOutput tiles = arguments;
   for (int64_t tile = 0; tile < tiles.tiles; ++tile) {
     for_vectors(tiles.channels, [&]<class Lanes>(int64_t channel, Lanes lanes) {
       const float* from = tiles.points + tile * tiles.strides.tile + channel / kLanes * tiles.strides.vector;

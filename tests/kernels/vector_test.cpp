@@ -246,5 +246,26 @@ TEST(VectorKernels, Transpose) {
   });
 }
 
+TEST(VectorKernels, DotsRowsAndColumns) {
+  for_each_size([](const VectorKernels& kernels, int64_t size) {
+    const int64_t stride = size + 2;
+    const GuardedTensor x = random(2 * stride + size);
+    const GuardedTensor along = random(size, 2);
+    const GuardedTensor down = random(3, 3);
+    const GuardedTensor rows = unset(3);
+    const GuardedTensor columns = unset(size);
+    kernels.dot_rows(x.data(), stride, along.data(), rows.data(), 3, size);
+    kernels.dot_columns(x.data(), stride, down.data(), columns.data(), 3, size);
+    const auto of_row = [&](int64_t row, int64_t) {
+      return sum(size, [&](int64_t i) { return x.data()[row * stride + i] * along.data()[i]; });
+    };
+    const auto of_column = [&](int64_t, int64_t column) {
+      return sum(3, [&](int64_t i) { return x.data()[i * stride + column] * down.data()[i]; });
+    };
+    EXPECT_TRUE(close(rows.floats(), tabulate(3, 1, of_row)));
+    EXPECT_TRUE(close(columns.floats(), tabulate(1, size, of_column)));
+  });
+}
+
 }  // namespace
 }  // namespace offramp::kernels

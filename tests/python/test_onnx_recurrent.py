@@ -37,6 +37,7 @@ test_a_layer_agrees_with_onnx_runtime = agrees_with_onnx_runtime(
         ),
         *(layer(op_type, clip=0.4) for op_type in GATES),
         layer("LSTM", hidden=130, sizes={"batch": 1}),
+        layer("GRU", hidden=70, sizes={"batch": 1}),
         layer("LSTM", input_forget=1),
         layer("GRU", "bidirectional", hidden=37, sizes={"batch": 11}, linear_before_reset=1),
         layer("GRU", sizes={"bare": True}, linear_before_reset=1),

@@ -83,6 +83,13 @@ struct DepthwiseBlock {
   int64_t end_pixel;
 };
 
+struct StridedRows {
+  const float* data;
+  int64_t stride;
+  int64_t rows;
+  int64_t columns;
+};
+
 /// Takes a panel of queries past some keys. All but the keys and the values have rows of `width` floats, one for each
 /// query.
 struct AttentionTile {
@@ -96,8 +103,6 @@ struct AttentionTile {
   int64_t key_stride;
   const float* values;
   int64_t value_stride;
-  /// Whether the keys and the values have yet to come into the cache.
-  bool cold;
 
   /// [depth][width], already scaled.
   const float* queries;
@@ -115,6 +120,10 @@ struct AttentionTile {
   float* tops;
   float* sums;
   float* totals;
+
+  /// Memory that will be needed next, to be fetched meanwhile, a line at a time.
+  const StridedRows* upcoming;
+  int64_t upcoming_count;
 };
 
 struct MatrixKernels {

@@ -36,10 +36,14 @@ class TiledAttention {
         mask_(kernel, signature, kTileKeys * widest_ / 2) {}
 
   void operator()(const Call& call) const {
-    call.pool.run(layout_.heads * tasks_per_head_, [&](int64_t index, int worker) {
-      const int64_t part = index % tasks_per_head_;
-      run_task({call, worker, layout_.head(call, index / tasks_per_head_), panels_.count() * part / tasks_per_head_,
-                panels_.count() * (part + 1) / tasks_per_head_});
+    const int64_t count = layout_.heads * tasks_per_head_;
+    call.pool.run(count, [&](int64_t index, int worker) {
+      const auto task = [&](int64_t number) -> Task {
+        const int64_t part = number % tasks_per_head_;
+        return {call, worker, layout_.head(call, number / tasks_per_head_), panels_.count() * part / tasks_per_head_,
+                panels_.count() * (part + 1) / tasks_per_head_};
+      };
+      run_task(task(index), task(std::min(index + 1, count - 1)));
     });
   }
 
@@ -79,63 +83,91 @@ class TiledAttention {
             .totals = state + (2 + layout_.depth) * widest_};
   }
 
-  /// Some of a head's keys, with their values.
-  struct Keys {
-    int64_t first;
-    int64_t count;
-    HeadRows<const float> keys;
-    HeadRows<const float> values;
-    bool cold = true;
-  };
-
-  void run_task(const Task& task) const {
+  /// `next` is the task that this thread is likely to do next.
+  void run_task(const Task& task, const Task& next) const {
     const Head& head = task.head;
     for (int64_t index = task.first_panel; index < task.end_panel; ++index) start(head, panel_of(task, index));
     std::optional<bool> modest_queries;
     for (int64_t first = 0; first < layout_.keys; first += kTileKeys) {
-      Keys keys{first, std::min(kTileKeys, layout_.keys - first), head.keys.from(first), head.values.from(first)};
+      const int64_t keys = keys_from(first);
       std::optional<bool> modest_keys;
       const auto all_modest = [&] {
         if (!modest_queries) modest_queries = queries_are_modest(task);
         if (!modest_keys) {
-          modest_keys = is_modest(keys.keys, keys.count, layout_.depth) &&
-                        is_modest(keys.values, keys.count, layout_.value_depth);
+          modest_keys = is_modest(head.keys.from(first), keys, layout_.depth) &&
+                        is_modest(head.values.from(first), keys, layout_.value_depth);
         }
         return *modest_queries && *modest_keys;
       };
       for (int64_t index = task.first_panel; index < task.end_panel; ++index) {
         const Panel panel = panel_of(task, index);
         TileMasks masks{kernels_, head.bias.from(panel.first_query, first), head.mask.from(panel.first_query, first),
-                        panel.count, keys.count};
-        const int64_t visible = first == 0 ? keys.count : masks.visible_keys(static_cast<float>(op_.fill));
-        if (visible < keys.count && outweighs_hidden_keys(panel) && all_modest()) masks.keys = visible;
-        if (masks.keys == 0) continue;
-        attend(task, panel, keys, masks);
-        keys.cold = false;
+                        panel.count, keys};
+        const int64_t visible = first == 0 ? keys : masks.visible_keys(static_cast<float>(op_.fill));
+        if (visible < keys && outweighs_hidden_keys(panel) && all_modest()) masks.keys = visible;
+        if (masks.keys > 0) attend(task, panel, first, masks, upcoming(task, next, index, first));
       }
     }
     for (int64_t index = task.first_panel; index < task.end_panel; ++index) finish(head, panel_of(task, index));
   }
 
-  void attend(const Task& task, const Panel& panel, const Keys& keys, const TileMasks& masks) const {
+  int64_t keys_from(int64_t first) const { return std::min(kTileKeys, layout_.keys - first); }
+
+  struct Needs {
+    std::array<kernels::StridedRows, 5> list;
+    int64_t count = 0;
+
+    template <class T>
+    void add(const HeadRows<T>& from, int64_t rows, int64_t columns) {
+      list[count++] = {from.data, from.stride, rows, columns};
+    }
+  };
+
+  /// What to fetch during the tile of this panel and these keys.
+  Needs upcoming(const Task& task, const Task& next, int64_t panel, int64_t first_key) const {
+    const bool last_panel = panel + 1 == task.end_panel;
+    const bool last_keys = first_key + kTileKeys >= layout_.keys;
+    const Task& owner = last_panel && last_keys ? next : task;
+    const int64_t next_panel = last_panel ? owner.first_panel : panel + 1;
+    const int64_t next_key = !last_panel ? first_key : last_keys ? 0 : first_key + kTileKeys;
+    Needs needs;
+    if (last_keys) {
+      needs.add(task.head.output.from(panels_.first_column(panel)), panels_.columns(panel), layout_.value_depth);
+      const int64_t peer = std::min(next.first_panel + panel - task.first_panel, next.end_panel - 1);
+      needs.add(next.head.queries.from(panels_.first_column(peer)), panels_.columns(peer), layout_.depth);
+    }
+    if (last_panel) {
+      needs.add(owner.head.keys.from(next_key), keys_from(next_key), layout_.depth);
+      needs.add(owner.head.values.from(next_key), keys_from(next_key), layout_.value_depth);
+    }
+    if (const HeadRows<const float>& bias = owner.head.bias; bias.stride != 0 && bias.step != 0) {
+      needs.add(bias.from(panels_.first_column(next_panel), next_key), panels_.columns(next_panel),
+                keys_from(next_key));
+    }
+    return needs;
+  }
+
+  void attend(const Task& task, const Panel& panel, int64_t first_key, const TileMasks& masks,
+              const Needs& needs) const {
     kernels_.matrix.attend({.width = panel.width,
                             .key_count = masks.keys,
                             .depth = layout_.depth,
                             .value_depth = layout_.value_depth,
-                            .keys = keys.keys.data,
-                            .key_stride = keys.keys.stride,
-                            .values = keys.values.data,
-                            .value_stride = keys.values.stride,
-                            .cold = keys.cold,
+                            .keys = &task.head.keys.at(first_key),
+                            .key_stride = task.head.keys.stride,
+                            .values = &task.head.values.at(first_key),
+                            .value_stride = task.head.values.stride,
                             .queries = panel.queries,
                             .bias = masks.bias_by_key(panel.width, bias_.of(task.call, task.worker)),
                             .mask = masks.mask_by_key(panel.width, mask_.of(task.call, task.worker)),
                             .fill = static_cast<float>(op_.fill),
                             .scores = scores_.of(task.call, task.worker),
-                            .first = keys.first == 0,
+                            .first = first_key == 0,
                             .tops = panel.tops,
                             .sums = panel.sums,
-                            .totals = panel.totals});
+                            .totals = panel.totals,
+                            .upcoming = needs.list.data(),
+                            .upcoming_count = needs.count});
   }
 
   // Hidden keys are skipped only where their weights would be exactly zero, and would meet no NaN or infinity.

@@ -6,11 +6,38 @@ namespace {
 
 constexpr hn::RebindToUnsigned<Floats> kBits;
 
+/// Deals out the upcoming rows in runs down a column of cache lines.
+class Upcoming {
+ public:
+  explicit Upcoming(const AttentionTile& tile)
+      : next_(tile.upcoming), end_(next_ + tile.upcoming_count), idle_(tile.queries) {}
+
+  Prefetcher take(int64_t lines) {
+    if (next_ == end_) return {reinterpret_cast<uintptr_t>(idle_), 0};
+    const Prefetcher run{reinterpret_cast<uintptr_t>(next_->data + row_ * next_->stride + column_),
+                         next_->stride * sizeof(float)};
+    if ((row_ += lines) < next_->rows) return run;
+    row_ = 0;
+    if ((column_ += kCacheLine / sizeof(float)) < next_->columns) return run;
+    column_ = 0;
+    ++next_;
+    return run;
+  }
+
+ private:
+  const StridedRows* next_;
+  const StridedRows* end_;
+  const float* idle_;
+  int64_t row_ = 0;
+  int64_t column_ = 0;
+};
+
 /// Adds to each row of sums its own floats of `a` times the rows of `b`.
 template <int kRows, int kVectors>
 HWY_INLINE void accumulate(Vec (&sums)[kRows][kVectors], const float* a, int64_t row_stride, int64_t step,
-                           const float* b, int64_t depth) {
+                           const float* b, int64_t depth, Prefetcher prefetch) {
   for (const float* const end = b + depth * kVectors * kLanes; b != end; b += kVectors * kLanes, a += step) {
+    if (kVectors > 1 && kLanes > 1) prefetch();
     Vec factors[kVectors];
     OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) factors[v] = load(b + v * kLanes);
     OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -32,23 +59,15 @@ HWY_INLINE void for_row_groups(int64_t rows, const Body& body) {
   for (; row < rows; ++row) body(row, RowCount<1>{});
 }
 
-HWY_INLINE void prefetch_row(const float* row, int64_t count) {
-  for (int64_t i = 0; i < count; i += kCacheLine / sizeof(float)) __builtin_prefetch(row + i, 0, 2);
-}
-
 /// Writes the scores before their bias and mask, and raises the tops to them. A NaN may be lost from a top; the sum
 /// will show it.
 template <int kVectors>
-HWY_NOINLINE HWY_FLATTEN void score(const AttentionTile& tile, float* tops) {
-  constexpr int64_t kAhead = 12;
+HWY_NOINLINE HWY_FLATTEN void score(const AttentionTile& tile, float* tops, Upcoming& upcoming) {
   for_row_groups(tile.key_count, [&]<int kRows>(int64_t key, RowCount<kRows>) {
-    for (int64_t row = key; tile.cold && row < key + kRows; ++row) {
-      prefetch_row(tile.keys + smaller(row + kAhead, tile.key_count - 1) * tile.key_stride, tile.depth);
-      prefetch_row(tile.values + row * tile.value_stride, tile.value_depth);
-    }
     Vec sums[kRows][kVectors];
     OFFRAMP_UNROLL for (auto& row : sums) { OFFRAMP_UNROLL for (Vec& sum : row) sum = zero(); }
-    accumulate(sums, tile.keys + key * tile.key_stride, tile.key_stride, 1, tile.queries, tile.depth);
+    accumulate(sums, tile.keys + key * tile.key_stride, tile.key_stride, 1, tile.queries, tile.depth,
+               upcoming.take(tile.depth));
     float* const scores = tile.scores + key * kVectors * kLanes;
     OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
       Vec top = load(tops + v * kLanes);
@@ -106,11 +125,12 @@ HWY_NOINLINE HWY_FLATTEN void weigh(const AttentionTile tile,
 }
 
 template <int kVectors>
-HWY_NOINLINE HWY_FLATTEN void add_values(const AttentionTile& tile, const float* shrinks) {
+HWY_NOINLINE HWY_FLATTEN void add_values(const AttentionTile& tile, const float* shrinks, Upcoming& upcoming) {
   for_row_groups(tile.value_depth, [&]<int kRows>(int64_t feature, RowCount<kRows>) {
     Vec sums[kRows][kVectors];
     OFFRAMP_UNROLL for (auto& row : sums) { OFFRAMP_UNROLL for (Vec& sum : row) sum = zero(); }
-    accumulate(sums, tile.values + feature, 1, tile.value_stride, tile.scores, tile.key_count);
+    accumulate(sums, tile.values + feature, 1, tile.value_stride, tile.scores, tile.key_count,
+               upcoming.take(tile.key_count));
     float* const totals = tile.totals + feature * kVectors * kLanes;
     const bool first = tile.first;
     OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -130,9 +150,10 @@ void attend_panel(const AttentionTile& tile) {
   }
   HWY_ALIGN float for_each_query[kVectors * kLanes];
   for (float& top : for_each_query) top = -kInfinity;
-  score<kVectors>(tile, for_each_query);
+  Upcoming upcoming(tile);
+  score<kVectors>(tile, for_each_query, upcoming);
   weigh(tile, for_each_query);
-  add_values<kVectors>(tile, for_each_query);
+  add_values<kVectors>(tile, for_each_query, upcoming);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ std::string quote_if_needed(std::string_view name) {
   for (const char c : name) {
     const auto byte = static_cast<unsigned char>(c);
     const bool special = c == '"' || c == '\\' || byte < 0x20 || byte == 0x7f;
-    quoted += special ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
+    special ? quoted += fmt::format("\\x{:02x}", byte) : quoted += c;
   }
   return quoted + '"';
 }

@@ -35,6 +35,7 @@ TEST(Transpose, EveryOrderOfFourAxes) {
 
 TEST(Transpose, PicturesAndLargeMatrices) {
   check_transpose({1, 3, 75, 77}, {0, 2, 3, 1}, DType::float32);
+  check_transpose({2, 3, 15, 17}, {0, 2, 3, 1}, DType::uint8);
   check_transpose({1, 75, 77, 3}, {0, 3, 1, 2}, DType::float32);
   check_transpose({2, 67, 131}, {0, 2, 1}, DType::float32);
   check_transpose({131, 133}, {1, 0}, DType::int16);

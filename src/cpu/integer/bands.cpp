@@ -36,7 +36,7 @@ Bands::Bands(const Shape& shape, uint8_t flip, uint8_t fill, const Signature& si
   const Axis& down = shape.down;
   // Neighbouring bands both copy the lines that they share, so those are to be few of them.
   const int64_t shared = std::max<int64_t>(down.span(1) - down.stride, 0);
-  const int64_t lines = std::max(kBandBytes / std::max<int64_t>(input_.line_bytes(), 1), 3 * shared);
+  const int64_t lines = std::max(kBandBytes / std::max<int64_t>(input_.line_bytes(), 1), 7 * shared);
   bands_ = ceil_div(down.output, std::max<int64_t>(lines / down.stride, 1));
   if (shape.images < signature.threads) bands_ = std::min(round_up(bands_, signature.threads), down.output);
   const int64_t rows = ceil_div(down.output, bands_);

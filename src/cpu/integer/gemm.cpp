@@ -15,8 +15,8 @@ using kernels::kSumRows;
 
 /// The most rows in a task. Each tile's height divides it.
 constexpr int64_t kMostIntegerRows = 6 * kSumRows;
-/// So many weights stay in the L2 cache from block to block, and it costs little to wait for them in the first.
-constexpr int64_t kFewWeights = 192 * 1024;
+/// It costs little to wait for so few weights in the first block, and they stay in the cache for the others.
+constexpr int64_t kFewWeights = 32 * 1024;
 /// Below this many multiply-adds, a task costs too much to hand out.
 constexpr int64_t kLeastTaskWork = 400'000;
 
@@ -83,6 +83,7 @@ void ByteGemm::cut_tasks(int threads) {
   // Neighbouring windows overlap, so a row may bring less than its depth that is new.
   const int64_t row_bytes =
       weights_->staged ? staged_stride_ : std::clamp<int64_t>(shape_.rows.back().stride * 2, 1, depth);
+  // For a few rows, reading the weights is the work.
   worth_sharing_ = static_cast<double>(std::max<int64_t>(rows, 6)) * weights >= kLeastTaskWork;
   // A staged task has more to set up, though each thread is still to get a few.
   const double share_of_work = static_cast<double>(rows) * weights / (4 * threads);
@@ -94,7 +95,7 @@ void ByteGemm::cut_tasks(int threads) {
   // Threads that split the columns each read all of `a`, and those that split the rows all of the weights.
   const bool split_columns = weights > rows * row_bytes && strips >= threads;
   const int64_t shares = split_columns ? threads : 1;
-  // Weights that do not stay in the cache are read again for each block, so then blocks are as tall as they can be.
+  // More weights are fetched a strip ahead and read again for each block, so then blocks are as tall as they can be.
   const int64_t wanted = weights / shares <= kFewWeights ? task_work / weights : cached_bytes / row_bytes;
   const int64_t height = std::clamp(wanted / part_rows_ * part_rows_, part_rows_, kMostIntegerRows);
   const int64_t tiles = ceil_div(rows, tile_rows_);

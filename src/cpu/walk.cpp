@@ -73,8 +73,14 @@ void Walk::visit_part(int64_t row, int64_t end_row, int64_t column, int64_t end_
     for (size_t axis = axes_.size() - 1; rest > 0 && axis-- > 0; rest /= axes_[axis].size) {
       advance(block.start, axes_[axis], rest % axes_[axis].size);
     }
-    visitor.function(visitor.callable, block);
-    row += block.rows.size;
+    // Small blocks cost less than those divisions, so whole ones follow each other along the next axis.
+    const Axis outer = axes_.size() > 2 && block.rows.size == rows().size ? axes_.end()[-3] : Axis{};
+    for (int64_t left = outer.size - row / rows().size % outer.size; left > 0 && row + block.rows.size <= end_row;
+         --left) {
+      visitor.function(visitor.callable, block);
+      advance(block.start, outer, 1);
+      row += block.rows.size;
+    }
   }
 }
 

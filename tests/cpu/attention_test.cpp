@@ -3,6 +3,10 @@
 #include <limits>
 #include <numeric>
 
+#include "base/elements.h"
+#include "cpu/evaluate.h"
+#include "cpu/prepare.h"
+#include "kernels/reproducible.h"
 #include "support/run_op.h"
 #include "support/tensors.h"
 
@@ -129,6 +133,23 @@ TEST(Attention, SkipsHiddenKeysOnlyWhereThatChangesNothing) {
         check_attention_of({1, -kInfinity, false}, others, shapes[0]);
         check_attention_of({1, -kInfinity, true}, others, shapes[0]);
       }
+    }
+  }
+}
+
+TEST(Attention, CanGiveTheSameBitsOnEveryInstructionSet) {
+  for (const int64_t queries : {2, 21}) {
+    std::vector<Tensor> inputs = attention_inputs({{1, queries, 1, 19}, {1, 140, 1, 19}, {1, 140, 1, 5}});
+    inputs[3] = score_table(DType::float32, queries, 140, [](int64_t i, int64_t j) { return j < 7 * i ? 0.1 : -2e30; });
+    const auto run = [&](const kernels::Table& table) {
+      cpu::Memo memo;
+      cpu::Signature signature{{}, {{true, DType::float32, {1, queries, 1, 5}}}, kernels::reproducible(table), 1, memo};
+      for (size_t i = 0; i < 4; ++i) signature.inputs.push_back({true, DType::float32, inputs[i].shape(), inputs[i]});
+      return cpu::run_once(cpu::prepare(ops::Attention{0.3}, signature), signature)[0];
+    };
+    const Tensor expected = run(kernels::supported_tables().front());
+    for (const kernels::Table& table : kernels::supported_tables()) {
+      EXPECT_TRUE(identical(run(table), expected)) << table.name << ", " << queries << " queries";
     }
   }
 }

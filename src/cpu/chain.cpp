@@ -20,6 +20,8 @@ std::optional<kernels::Function> as_function(ops::Unary::Kind kind) {
     case ops::Unary::Kind::reciprocal: return kernels::Function::reciprocal;
     case ops::Unary::Kind::sqrt: return kernels::Function::sqrt;
     case ops::Unary::Kind::log: return kernels::Function::log;
+    case ops::Unary::Kind::sin: return kernels::Function::sin;
+    case ops::Unary::Kind::cos: return kernels::Function::cos;
     case ops::Unary::Kind::softplus: return kernels::Function::softplus;
     default: return std::nullopt;
   }

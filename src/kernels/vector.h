@@ -8,7 +8,7 @@
 namespace offramp::kernels {
 
 /// Functions of one float that no product has in its epilogue.
-enum class Function { abs, neg, ceil, floor, round, reciprocal, sqrt, log, softplus };
+enum class Function { abs, neg, ceil, floor, round, reciprocal, sqrt, log, sin, cos, softplus };
 
 /// NaN wins in `min` and `max`.
 enum class Arithmetic { add, sub, mul, div, min, max, prelu };

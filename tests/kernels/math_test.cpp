@@ -87,6 +87,12 @@ TEST(Math, Log) {
   expect_limits(Function::log, kNaN, kInfinity);
 }
 
+TEST(Math, SineAndCosine) {
+  expect_accurate(Function::sin, std::sin, 2);
+  expect_accurate(Function::cos, std::cos, 2);
+  for (const Function function : {Function::sin, Function::cos}) expect_limits(function, kNaN, kNaN);
+}
+
 TEST(Math, Erf) {
   expect_accurate(Activation{Kind::erf}, std::erf, 4);
   expect_limits(Activation{Kind::erf}, -1, 1);

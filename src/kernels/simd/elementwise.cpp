@@ -20,6 +20,38 @@ Vec round_to_even(Vec x) {
 /// pow(x, 0.5), which differs from the square root at -0 and at minus infinity.
 Vec half_power(Vec x) { return hn::IfThenElse(x == splat(-kInfinity), splat(kInfinity), hn::Sqrt(x + zero())); }
 
+/// sin(x), or with `cosine` that of a quarter turn more.
+Vec sine(Vec x, bool cosine) {
+  const auto by_library = [=](float angle) { return cosine ? __builtin_cosf(angle) : __builtin_sinf(angle); };
+  if constexpr (kLanes == 1) return splat(by_library(hn::GetLane(x)));
+
+  constexpr hn::RebindToUnsigned<Floats> kWords;
+  const Vec rounder = splat(0x1.8p23F);
+  const Vec rounded = fused(x, splat(0.636619772F), rounder);
+  constexpr float kQuarterTurn[] = {0x1.921fb6p0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F};
+  Vec rest = x;
+  for (const float part : kQuarterTurn) rest = fused(rounded - rounder, splat(-part), rest);
+  const Vec square = rest * rest;
+  const Vec odd = fused(rest * square, polynomial(square, -1.F / 6, 1.F / 120, -1.F / 5040, 1.F / 362880), rest);
+  const Vec even = polynomial(square, 1, -0.5F, 1.F / 24, -1.F / 720, 1.F / 40320, -1.F / 3628800);
+  const auto quarters = hn::BitCast(kWords, rounded) + hn::Set(kWords, cosine ? 1 : 0);
+  const Vec size = hn::IfThenElse(hn::RebindMask(kFloats, hn::TestBit(quarters, hn::Set(kWords, 1))), even, odd);
+  const Vec y = hn::Xor(size, hn::BitCast(kFloats, hn::ShiftLeft<31>(hn::ShiftRight<1>(quarters))));
+
+  // Beyond this, three parts of a quarter turn are too few.
+  constexpr float kLargestAngle = 1e5F;
+  const Vec near = cosine ? y : hn::IfThenElse(x == zero(), x, y);
+  if (hn::AllFalse(kFloats, hn::Abs(x) > splat(kLargestAngle))) return near;
+  HWY_ALIGN float angles[kLanes];
+  HWY_ALIGN float results[kLanes];
+  store(x, angles);
+  store(near, results);
+  for (int64_t i = 0; i < kLanes; ++i) {
+    if (__builtin_fabsf(angles[i]) > kLargestAngle) results[i] = by_library(angles[i]);
+  }
+  return load(results);
+}
+
 struct Combination {
   Rows a;
   Rows b;
@@ -61,6 +93,8 @@ void map(Function function, const float* x, float* y, int64_t count) {
     case Function::reciprocal: return map_with(x, y, count, [](Vec v) { return splat(1) / v; });
     case Function::sqrt: return map_with(x, y, count, [](Vec v) { return hn::Sqrt(v); });
     case Function::log: return map_with(x, y, count, [](Vec v) { return log(v); });
+    case Function::sin: return map_with(x, y, count, [](Vec v) { return sine(v, false); });
+    case Function::cos: return map_with(x, y, count, [](Vec v) { return sine(v, true); });
     case Function::softplus: return map_with(x, y, count, [](Vec v) { return softplus(v); });
   }
 }

@@ -69,8 +69,10 @@ class Sweep {
 
   HWY_INLINE void add_column(int64_t x, int phase, int turn, Vec (&sums)[kOpen][kRows]) const {
     Vec inputs[kLines];
-    OFFRAMP_UNROLL for (int i = 0; i < kLines; ++i) inputs[i] = lanes_.read(lines_[i] + x * block_.input_pitch);
+    const auto fetch = [&](int line) { inputs[line] = lanes_.read(lines_[line] + x * block_.input_pitch); };
+    OFFRAMP_UNROLL for (int line = 0; line < kLines - kSize; ++line) fetch(line);
     OFFRAMP_UNROLL for (int y = 0; y < kSize; ++y) {
+      fetch(kLines - kSize + y);
       OFFRAMP_UNROLL for (int age = 0; age < kOpen; ++age) {
         if (age * kStride + phase >= kSize) continue;
         const Vec weight = load(weights_ + ((age * kStride + phase) * kSize + y) * kLanes);
@@ -128,9 +130,9 @@ HWY_NOINLINE HWY_FLATTEN void sweep_rows(const DepthwiseBlock& arguments, int64_
 
 template <int kSize, int kStride, class Lanes = AllLanes>
 void sweep(const DepthwiseBlock& block, Lanes lanes = {}) {
-  // The open windows, a column of inputs and one weight must fit the registers.
+  // The open windows, the inputs that meet one tap, and its weight must fit the registers.
   constexpr int kOpen = (kSize + kStride - 1) / kStride;
-  constexpr int kRows = smaller((kRegisters - 1 - kSize + kStride) / (kOpen + kStride), kSize < 7 ? 4 : 2);
+  constexpr int kRows = smaller((kRegisters - 2 + kStride) / (kOpen + kStride), kSize < 7 ? 4 : 2);
   for (int64_t row = block.first_row, rows = 0; row < block.end_row; row += rows) {
     const int64_t left = block.end_row - row;
     rows = left / ((left + kRows - 1) / kRows);

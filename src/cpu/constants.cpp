@@ -1,5 +1,6 @@
 #include "cpu/constants.h"
 
+#include "base/mapped_file.h"
 #include "cpu/evaluate.h"
 
 namespace offramp::cpu {
@@ -30,15 +31,19 @@ Constants::Constants(const Program& program) : program_(program), recipes_(progr
       room += size_of(program.tensors()[input]);
     }
     const ProgramTensor& output = program.tensors()[step.outputs[0]];
-    const bool dequantised = steps > 1 || std::holds_alternative<ops::Dequantize>(step.op);
-    if (inputs.size() < step.inputs.size() || !dequantised || steps > kMostSteps) continue;
+    const auto* binary = std::get_if<ops::Binary>(&step.op);
+    const bool scales = binary && binary->kind == ops::Binary::Kind::mul;
+    const bool unfolded = steps > 1 || scales || std::holds_alternative<ops::Dequantize>(step.op);
+    if (inputs.size() < step.inputs.size() || !unfolded || steps > kMostSteps) continue;
     if (!to_static(output.type.shape) || size_of(output) > room) continue;
     steps_behind[step.outputs[0]] = steps;
     recipes_[step.outputs[0]] = [op = step.op, inputs = std::move(inputs)] {
       std::vector<Tensor> values;
       values.reserve(inputs.size());
       for (const Recipe& input : inputs) values.push_back(input());
-      return evaluate(op, values);
+      Tensor result = evaluate(op, values);
+      release_mapped_pages(values[0].data(), values[0].byte_size());
+      return result;
     };
   }
 }

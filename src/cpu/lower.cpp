@@ -20,7 +20,7 @@ void add_sources(Step& step, const std::vector<std::string>& sources) {
   }
 }
 
-/// Has a float product compute its own weights, where they are dequantised constants.
+/// Has a float product compute its own weights, where they are dequantised or scaled constants.
 void defer_weights(LoweredStep& step, const Program& program, const Constants& constants) {
   if (!is_product(step) || step.integers || !constants.recipe(step.inputs[1]) || constants.recipe(step.outputs[0]))
     return;

@@ -29,6 +29,21 @@ std::vector<Tensor> fold_on_cpu(const Op& op, Operands inputs, const std::vector
   }
 }
 
+namespace {
+
+/// Scaled weights would stay in memory beside their packed form. The CPU scales large ones as it packs them, straight
+/// from the file, and placing them on a device folds them.
+std::vector<Tensor> fold_all_but_weights(const Op& op, Operands inputs, const std::vector<Operand>& outputs) {
+  constexpr size_t kLeastBytes = size_t{1} << 17;
+  const auto* binary = std::get_if<ops::Binary>(&op);
+  if (binary && binary->kind == ops::Binary::Kind::mul && inputs[0]->rank() > 1 &&
+      inputs[0]->constant.byte_size() >= kLeastBytes)
+    return {};
+  return fold_on_cpu(op, inputs, outputs);
+}
+
+}  // namespace
+
 void optimise(Graph& graph, const ManagerOptions& options) {
   graph.set_folder(fold_on_cpu);
   Manager manager(graph, options);
@@ -48,8 +63,10 @@ void optimise(Graph& graph, const ManagerOptions& options) {
   // A normalisation ties its axes down, so it stays in pieces until the layouts around it are known.
   if (manager.run({PASS(fuse_norms)})) settle_layouts();
 
+  graph.set_folder(fold_all_but_weights);
   manager.repeat({PASS(sink_views), PASS(merge_views), PASS(merge_affine), PASS(fold_affine), PASS(fold_quantised_bias),
                   PASS(absorb_matmul_views), PASS(move_integers)});
+  graph.set_folder(fold_on_cpu);
   manager.run({PASS(fold_pads), PASS(cheapen), PASS(merge_common), PASS(mark_exact_convs)});
   graph.shorten_names();
   for (Node* node : graph.nodes()) {

@@ -6,6 +6,7 @@
 
 #include "base/elements.h"
 #include "base/memory.h"
+#include "cpu/weight_memory.h"
 
 namespace offramp::cpu {
 namespace {
@@ -250,7 +251,8 @@ BytePanels::BytePanels(const ByteWeights& weights, const kernels::IntegerKernels
 
   // One block for all the panels may get huge pages.
   const int64_t group_bytes = round_up(weights.columns, kernels.lanes) * column_bytes;
-  const std::shared_ptr<std::byte> block = kernels.short_sums ? nullptr : allocate(weights.groups * group_bytes);
+  const std::shared_ptr<std::byte> block =
+      kernels.short_sums ? nullptr : allocate_weights(weights.groups * group_bytes);
   const auto pack_panel = [&](int64_t index) {
     const int64_t group = index / panels_per_group;
     const int64_t first = index % panels_per_group * width;

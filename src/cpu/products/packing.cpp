@@ -3,6 +3,7 @@
 #include "base/elements.h"
 #include "base/mapped_file.h"
 #include "base/memory.h"
+#include "cpu/weight_memory.h"
 #include "kernels/vector.h"
 
 namespace offramp::cpu {
@@ -63,7 +64,7 @@ PackedWeights::PackedWeights(const Signature& signature, Kernel& kernel, const s
     return;
   }
   constant_ = signature.memo.get<std::byte>(key, [&] {
-    std::shared_ptr<std::byte> packed = allocate(floats * sizeof(float));
+    std::shared_ptr<std::byte> packed = allocate_weights(floats * sizeof(float));
     const Tensor value = weights.compute ? weights.compute() : weights.value;
     signature.pool.run(parts,
                        [&](int64_t part, int) { pack(value.data(), part, reinterpret_cast<float*>(packed.get())); });

@@ -14,6 +14,19 @@ struct Panel : PanelProduct {
   bool has_ceiling;
 };
 
+/// One row is bound by reading its weights, and memory gives more to several streams than to one.
+struct StreamPrefetcher {
+  static constexpr uintptr_t kStreams = 4;
+  uintptr_t address;
+  uintptr_t stream_bytes;
+  uintptr_t line = 0;
+
+  HWY_INLINE void operator()() {
+    Prefetcher{address + line % kStreams * stream_bytes + line / kStreams * kCacheLine, 0}();
+    ++line;
+  }
+};
+
 /// The next `kFold` floats, over and over.
 template <int kFold>
 HWY_INLINE Vec repeat(const float* from) {
@@ -108,12 +121,16 @@ HWY_NOINLINE void multiply_tile(const Panel& p, int64_t first_row, int64_t rows,
 
   const float* b = p.b;
   const int64_t step = p.a_step * kFold;
+  StreamPrefetcher streams{prefetch.address, p.upcoming_floats * sizeof(float) / StreamPrefetcher::kStreams};
   for (int64_t tap = 0; tap < p.taps; ++tap) {
     const float* const end = b + p.depth / kFold * kVectors * kLanes;
     for (int64_t k = p.tap_offsets[tap]; b != end; k += step, b += kVectors * kLanes) {
       Vec weights[kVectors];
       OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
-      if (kLanes > 1) prefetch();
+      if (kLanes > 1 && kRows > 1) prefetch();
+      if (kLanes > 1 && kRows == 1) {
+        for (size_t bytes = 0; bytes < sizeof weights; bytes += kCacheLine) streams();
+      }
       OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
         const Vec x = repeat<kFold>(a[r] + k);
         OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);

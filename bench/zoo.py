@@ -168,7 +168,7 @@ def static_int8(source: str) -> Callable[[Path], Inputs]:
 
         # 7-bit weights: with all 8, the peers' AVX2 kernels saturate and give other answers
         q.quantize_static(
-            build(source),
+            build(source, MODELS | BATCHED),
             path,
             Calibration(),
             per_channel=True,
@@ -223,6 +223,7 @@ OTHERS: dict[str, Callable[[Path], Inputs]] = {
 BATCHED: dict[str, Callable[[Path], Inputs]] = {
     "resnet18-batched.onnx": timm_model("resnet18", batched=True),
     "mobilenetv2-batched.onnx": timm_model("mobilenetv2_100", batched=True),
+    "mobilenetv2-int8-batched.onnx": static_int8("mobilenetv2-batched.onnx"),
 }
 
 

@@ -58,6 +58,14 @@ struct Signature {
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index].present; }
 };
 
+/// The packed weights that a kernel reads first, before it can have fetched any.
+struct Opening {
+  const float* weights = nullptr;
+  int64_t floats = 0;
+  /// From one thread's to the next's.
+  int64_t stride = 0;
+};
+
 class Fetches;
 
 /// One run of a kernel. Its tensors are aligned for their elements, and may end where a page does.
@@ -72,6 +80,8 @@ struct Call {
   double* shares = nullptr;
   /// Set for a band of a step: what later bands will need.
   Fetches* fetches = nullptr;
+  /// That of the next step which has one. Null where all the weights stay in the cache from run to run.
+  const Opening* next = nullptr;
 
   template <class T>
   const T* input(size_t index) const {
@@ -101,6 +111,7 @@ struct Kernel {
   int64_t line_multiple = 1;
   /// What it takes of the cache for any band, however small: its packed weights and what it works on.
   int64_t cached_bytes = 0;
+  Opening opening{};
 };
 
 }  // namespace offramp::cpu

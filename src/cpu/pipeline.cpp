@@ -107,7 +107,7 @@ bool Pipeline::offer(Stage stage) {
   stage.rule = *rule;
   Stage& added = stages_.emplace_back(std::move(stage));
   added.kernel = prepare_step(*added.step, added.signature);
-  if (!added.kernel.run || fixed_bytes() > cache_bytes_ * 3 / 8) return false;
+  if (!added.kernel.run || fixed_bytes() > cache_bytes_ / 4) return false;
 
   const Slot& output = added.signature.outputs[0];
   if (added.can_end && stages_.size() > 1) {

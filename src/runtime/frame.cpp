@@ -40,7 +40,8 @@ void Frame::run_step(const PlannedStep& step, cpu::ThreadPool& pool, StepCost* c
   targets_.clear();
   for (const Location& input : step.inputs) sources_.push_back(address(input));
   for (const Location& output : step.outputs) targets_.push_back(const_cast<std::byte*>(address(output)));
-  const cpu::Call call{sources_.data(), targets_.data(), scratch_.data(), pool, cost ? shares_.data() : nullptr};
+  const cpu::Call call{sources_.data(), targets_.data(), scratch_.data(), pool, cost ? shares_.data() : nullptr,
+                       nullptr,         step.next};
   if (step.region) return step.region->run(call, cost ? &cost->events : nullptr);
   step.kernel.run(call);
 }

@@ -258,6 +258,18 @@ class Planner {
   TensorFinder find_;
 };
 
+void link_openings(Plan& plan, int64_t cache_bytes) {
+  static constexpr cpu::Opening kNone;
+  int64_t weight_bytes = 0;
+  for (const PlannedStep& step : plan.steps) weight_bytes += step.kernel.cached_bytes;
+  if (weight_bytes <= cache_bytes * 3 / 4) return;
+  const cpu::Opening* next = &kNone;
+  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
+    step->next = next;
+    if (step->kernel.opening.weights) next = &step->kernel.opening;
+  }
+}
+
 }  // namespace
 
 Tensor View::clone() const { return Tensor::view(dtype, {shape.begin(), shape.end()}, data).clone(); }
@@ -283,6 +295,7 @@ std::shared_ptr<const Plan> make_plan(const Executable& executable, const std::s
     }
   }
   Planner(executable, *plan).plan_steps();
+  link_openings(*plan, executable.cache_bytes);
   return plan;
 }
 

@@ -56,6 +56,8 @@ struct PlannedStep {
   int64_t flops = 0;
   /// How many steps its kernel runs, ending with itself. The others have no `run`.
   size_t stages = 1;
+  /// As in a Call.
+  const cpu::Opening* next = nullptr;
   std::vector<Location> inputs;
   std::vector<Location> outputs;
   /// Control flow has these in their place. A size that only running it will tell is unknown.

@@ -158,6 +158,7 @@ TEST(Conv, ChoosesEachAlgorithm) {
   check_conv(ops::Conv{}, {1, 9, 7, 20}, {35, 20, 1, 1}, "gemm");
   check_conv(ops::Conv{{.strides = {2, 2}, .pads = {3, 3, 3, 3}}}, {2, 15, 17, 3}, {8, 3, 7, 7}, "gemm");
   check_conv(ops::Conv{padded, 19}, {2, 9, 21, 19}, {19, 1, 3, 3}, "depthwise");
+  check_conv(ops::Conv{padded, 601}, {1, 7, 6, 601}, {601, 1, 3, 3}, "depthwise");
   check_conv(ops::Conv{{.pads = {2, 2}}, 17}, {1, 600, 17}, {17, 1, 5}, "depthwise");
   check_conv(ops::Conv{{.dilations = {3, 1}, .pads = {8, 0, 8, 0}}, 4}, {1, 2, 5, 4}, {4, 1, 2, 3}, "depthwise");
   check_conv(ops::Conv{{.strides = {2, 3}, .dilations = {3, 2}, .pads = {4, 0, 1, 0}}, 17}, {2, 41, 1, 17},

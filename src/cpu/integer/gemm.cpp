@@ -93,7 +93,7 @@ void ByteGemm::cut_tasks(int threads) {
   const int64_t cached_bytes = static_cast<int64_t>(l2_cache_bytes()) * 3 / 8;
 
   // Threads that split the columns each read all of `a`, and those that split the rows all of the weights.
-  const bool split_columns = weights > rows * row_bytes && strips >= threads;
+  const bool split_columns = weights > rows * (row_bytes + shape_.groups * shape_.columns) && strips >= threads;
   const int64_t shares = split_columns ? threads : 1;
   // More weights are fetched a strip ahead and read again for each block, so then blocks are as tall as they can be.
   const int64_t wanted = weights / shares <= kFewWeights ? task_work / weights : cached_bytes / row_bytes;

@@ -57,6 +57,7 @@ Kernel conv_by_gemm(const ops::Conv& op, const Epilogue& epilogue, const Signatu
   for (int64_t g = 0; g < op.groups; ++g) groups[g] = {g * channels, g, g * columns, g * columns, g * columns};
 
   const Gemm gemm(std::move(shape), std::move(groups), signature.kernels, signature.threads);
+  kernel.opening = gemm.opening(weights.constant());
   kernel.run = [gemm, input, weights, operands = StepOperands(epilogue, signature)](const Call& call) {
     gemm.run(operands.of(call, input.get(call), weights.get(call)), call.pool);
   };

@@ -25,6 +25,54 @@ PackedWeights pack_taps(const kernels::DepthwiseBlock& block, const Signature& s
   return {signature, kernel, "taps", taps * round_up(block.channels, lanes), 1, pack};
 }
 
+/// The work, in few parts, since rows are quicker taken several at a time. An item is one row of one piece, the rows
+/// changing fastest. A small image is parted by channels instead, as the product before it will have been.
+struct Parts {
+  Parts(const kernels::DepthwiseBlock& block, int64_t images, const Signature& signature)
+      : lanes(signature.kernels.matrix.lanes),
+        pieces(ceil_div(block.across.output, kPiece)),
+        items(images * pieces * block.down.output) {
+    constexpr int64_t kLeastOutputs = 8192;
+    const int64_t threads = signature.threads;
+    const int64_t outputs = signature.outputs[0].size();
+    by_channels = 8 * outputs < block.channels * block.channels && block.channels >= 2 * lanes * threads;
+    const int64_t turns = by_channels || threads == 1 ? 1 : std::clamp<int64_t>(items / (16 * threads), 1, 4);
+    count = std::clamp<int64_t>(outputs / kLeastOutputs, 1, threads * turns);
+  }
+
+  void run(int64_t part, kernels::DepthwiseBlock block, const Gemm::Operands& operands,
+           void (*compute)(const kernels::DepthwiseBlock&)) const {
+    const auto first_channel = [&](int64_t of) {
+      return of == count ? block.channels : block.channels / lanes * of / count * lanes;
+    };
+    const int64_t channel = by_channels ? first_channel(part) : 0;
+    if (by_channels) block.channels = first_channel(part + 1) - channel;
+    block.weights = operands.b + channel * block.down.kernel * block.across.kernel;
+    block.bias = operands.bias ? operands.bias + channel : nullptr;
+    const int64_t rows = block.down.output;
+    const int64_t end = by_channels ? items : items * (part + 1) / count;
+    for (int64_t item = by_channels ? 0 : items * part / count; item < end; item += block.end_row - block.first_row) {
+      const int64_t image = item / rows / pieces;
+      const int64_t piece = item / rows % pieces;
+      const int64_t first_output = image * rows * block.across.output;
+      block.input = operands.a + image * block.down.input * block.across.input * block.input_pitch + channel;
+      block.addend = operands.residual ? operands.residual + first_output * block.addend_pitch + channel : nullptr;
+      block.output = operands.c + first_output * block.output_pitch + channel;
+      block.first_row = item % rows;
+      block.end_row = std::min(rows, block.first_row + end - item);
+      block.first_pixel = block.across.output * piece / pieces;
+      block.end_pixel = block.across.output * (piece + 1) / pieces;
+      compute(block);
+    }
+  }
+
+  int64_t lanes;
+  int64_t pieces;
+  int64_t items;
+  bool by_channels;
+  int64_t count;
+};
+
 }  // namespace
 
 std::optional<Kernel> conv_depthwise(const ops::Conv& op, const Epilogue& epilogue, const Signature& signature) {
@@ -57,31 +105,13 @@ std::optional<Kernel> conv_depthwise(const ops::Conv& op, const Epilogue& epilog
   const auto zeros = signature.memo.get<std::vector<float>>("zeros " + std::to_string(line),
                                                             [&] { return std::make_shared<std::vector<float>>(line); });
 
-  // An item is one row of one piece, the rows changing fastest.
-  const int64_t rows = common.down.output;
-  const int64_t pieces = ceil_div(common.across.output, kPiece);
-  kernel.run = [=, images = output[0], compute = signature.kernels.matrix.depthwise,
+  kernel.run = [=, parts = Parts(common, output[0], signature), compute = signature.kernels.matrix.depthwise,
                 step = StepOperands(epilogue, signature)](const Call& call) {
     const Gemm::Operands operands = step.of(call, call.input<float>(0), weights.get(call));
-    const int64_t size = common.across.output / pieces * channels;
-    call.pool.run_ranges(images * pieces * rows, size, [&](int64_t item, int64_t end, int) {
+    call.pool.run(parts.count, [&](int64_t part, int) {
       kernels::DepthwiseBlock block = common;
-      block.weights = operands.b;
       block.zeros = zeros->data();
-      block.bias = operands.bias;
-      for (; item < end; item += block.end_row - block.first_row) {
-        const int64_t image = item / rows / pieces;
-        const int64_t piece = item / rows % pieces;
-        const int64_t first_output = image * rows * block.across.output;
-        block.input = operands.a + image * block.down.input * block.across.input * block.input_pitch;
-        block.addend = operands.residual ? operands.residual + first_output * block.addend_pitch : nullptr;
-        block.output = operands.c + first_output * block.output_pitch;
-        block.first_row = item % rows;
-        block.end_row = std::min(rows, block.first_row + end - item);
-        block.first_pixel = block.across.output * piece / pieces;
-        block.end_pixel = block.across.output * (piece + 1) / pieces;
-        compute(block);
-      }
+      parts.run(part, block, operands, compute);
     });
   };
   return kernel;

@@ -87,9 +87,10 @@ void Gemm::cut_tasks(int threads) {
     together_ = products;
   }
 
-  // Threads that split the columns each read all of `a`, and those that split the rows all of `b`.
-  const bool split_columns = weights > rows * row_floats && panels_.count() >= 2 * threads;
-  const int64_t shares = split_columns && products == together_ ? threads : 1;
+  // Threads that split the columns each read all of `a`, and leave `c` in two caches. Those that split the rows each
+  // read all of `b`.
+  const bool split_columns = weights > rows * (row_floats + shape_.columns) && panels_.count() >= 2 * threads;
+  const int64_t shares = column_shares_ = split_columns && products == together_ ? threads : 1;
 
   // Weights that do not stay in the cache are read again for each block, so then blocks are as tall as they can be.
   const bool weights_stay = weights / shares <= cached_floats();
@@ -110,9 +111,10 @@ void Gemm::cut_tasks(int threads) {
     for (int64_t block = 0; block < blocks; ++block) {
       const int64_t first_row = cut(tiles, blocks, block) * kernels_.tile_rows;
       const int64_t end_row = std::min(cut(tiles, blocks, block + 1) * kernels_.tile_rows, rows);
-      const bool starts_a_thread = shares > 1 ? block == 0 : block % ceil_div(blocks, threads) == 0;
-      const bool fetches_rows =
-          weights_stay && products == 1 && total_depth() > 0 && !starts_a_thread && block + 1 < blocks;
+      // A thread's first block brings the weights in, and the rows after its last are another's.
+      const int64_t own_blocks = ceil_div(blocks * shares, threads);
+      const bool inner = block % own_blocks != 0 && (block + 1) % own_blocks != 0 && block + 1 < blocks;
+      const bool fetches_rows = weights_stay && inner && products == 1 && total_depth() > 0;
       for (int64_t panel = begin; panel < end; panel += panels_per_task) {
         const int64_t last = std::min(panel + panels_per_task, end);
         tasks_.push_back(
@@ -120,6 +122,15 @@ void Gemm::cut_tasks(int threads) {
       }
     }
   }
+  const int64_t crew = worth_sharing_ ? threads : 1;
+  for (int64_t thread = 0; thread < crew && products == 1; ++thread) {
+    tasks_[ceil_div(task_count() * (thread + 1), crew) - 1].last_of = thread;
+  }
+}
+
+Opening Gemm::opening(const float* weights) const {
+  const int64_t second_share = column_shares_ > 1 ? panels_.first_column(panels_.count() / column_shares_) : 0;
+  return {weights, chunks_[0].taps * chunks_[0].depth * panels_.width(0), second_share * total_depth()};
 }
 
 void Gemm::locate_rows(const Task& task, Rows& rows) const {
@@ -186,7 +197,13 @@ void Gemm::run_task(const Task& task, const Rows& rows, const Start& start, cons
       product.activation = last ? operands.activation : kernels::Activation{};
       product.upcoming_floats = floats;
       product.upcoming = last ? matrix + panels_.first_column(next_panel) * total_depth() : product.b + floats;
-      if (!fetches.empty()) fetches.assign(product);
+      if (task.rows == 1 && !operands.next) product.upcoming_floats = 0;
+      if (last && task.last_of >= 0 && panel + 1 == task.end_panel && operands.next && operands.next->weights) {
+        product.upcoming = operands.next->weights + task.last_of * operands.next->stride;
+        product.upcoming_floats = operands.next->floats;
+      } else if (!fetches.empty()) {
+        fetches.assign(product);
+      }
       kernels_.multiply(product);
       product.b += floats;
       product.bias = nullptr;

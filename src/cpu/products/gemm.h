@@ -12,7 +12,7 @@ namespace offramp::cpu {
 /// takes a block of rows, small enough for its part of `a` to stay in the L2 cache, through some panels. A deep panel
 /// is taken a chunk at a time, so that each chunk stays there too while the block's tiles pass over it. Chunks are met
 /// in the order in which they lie, and each is fetched during the one before it. Once all the weights are in the
-/// cache, the next block's rows are fetched instead.
+/// cache, the next block's rows are fetched instead, and at the very end the next step's first weights.
 ///
 /// Only the chunks decide the order of a sum, and they do not depend on the number of threads.
 class Gemm {
@@ -53,11 +53,15 @@ class Gemm {
     kernels::Activation activation;
     /// As in a Call.
     Fetches* fetches;
+    const Opening* next;
   };
 
   Gemm(Shape shape, std::vector<Start> batch, const kernels::Table& kernels, int threads);
 
   void run(const Operands& operands, ThreadPool& pool) const;
+
+  /// `weights` may be null.
+  Opening opening(const float* weights) const;
 
   /// For those that share the work out themselves. The tasks go through the rows in order.
   int64_t task_count() const { return static_cast<int64_t>(tasks_.size() * batch_.size()) / together_; }
@@ -79,6 +83,8 @@ class Gemm {
     /// That of the task which the same thread is likely to do next.
     int64_t next_panel;
     bool fetches_rows;
+    /// The thread that is likely to end with this task, or -1.
+    int64_t last_of = -1;
   };
 
   /// Where a task's rows lie in each operand.
@@ -100,6 +106,7 @@ class Gemm {
   std::vector<Task> tasks_;
   /// How many products of the batch a task takes its rows through.
   int64_t together_ = 1;
+  int64_t column_shares_ = 1;
   bool worth_sharing_ = false;
 };
 
@@ -121,7 +128,8 @@ class StepOperands {
             epilogue_.residual ? call.input<float>(kResidualInput) : nullptr,
             call.output<float>(),
             epilogue_.activation,
-            call.fetches};
+            call.fetches,
+            call.next};
   }
 
  private:

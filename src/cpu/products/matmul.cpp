@@ -99,6 +99,7 @@ Kernel prepare(const ops::MatMul& op, const Epilogue& epilogue, const Signature&
   const Gemm gemm({{{sizes.rows, sizes.a_pitch, sizes.c_pitch, sizes.residual_pitch}}, columns, {0}, depth, fold},
                   matrices == 1 ? std::vector<Gemm::Start>(1) : batch_of(signature, sizes), signature.kernels,
                   signature.threads);
+  kernel.opening = gemm.opening(weights.constant());
   kernel.run = [gemm, weights, operands = StepOperands(epilogue, signature)](const Call& call) {
     gemm.run(operands.of(call, call.input<float>(0), weights.get(call)), call.pool);
   };

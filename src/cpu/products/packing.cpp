@@ -74,7 +74,7 @@ PackedWeights::PackedWeights(const Signature& signature, Kernel& kernel, const s
 }
 
 const float* PackedWeights::get(const Call& call) const {
-  if (constant_) return reinterpret_cast<const float*>(constant_.get());
+  if (constant_) return constant();
   float* packed = scratch_at(call, scratch_offset_);
   call.pool.run(parts_, [&](int64_t part, int) { pack_(call.inputs[1], part, packed); });
   return packed;

@@ -66,6 +66,8 @@ class PackedWeights {
                 Pack pack);
 
   const float* get(const Call& call) const;
+  /// Null unless they are packed once.
+  const float* constant() const { return reinterpret_cast<const float*>(constant_.get()); }
 
  private:
   std::shared_ptr<std::byte> constant_;

@@ -7,6 +7,8 @@
 namespace offramp::kernels::OFFRAMP_ISA {
 namespace {
 
+constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
+
 HWY_INLINE bool inside(int64_t x, const Slide& axis) {
   return static_cast<uint64_t>(x) < static_cast<uint64_t>(axis.input);
 }
@@ -95,8 +97,8 @@ class Sweep {
     OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
       const int64_t line = block_.across.output * block_.output_pitch;
       lanes_.write(bounds_(sums[r]), to + r * line);
-      // The processor does not foresee stores that go from pixel to pixel.
-      __builtin_prefetch(to + (kRows + r) * line, 1, 2);
+      // For the next channels: the processor does not foresee stores that go from pixel to pixel.
+      __builtin_prefetch(to + r * line + kLineFloats, 1);
     }
   }
 

@@ -114,7 +114,7 @@ HWY_NOINLINE void multiply_tile(const Panel& p, int64_t first_row, int64_t rows,
     OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
       sums[r][v] = kFold == 1 ? load(p.biases + v * kLanes) : zero();
       if (v * kLanes * sizeof(float) % (kFold * kCacheLine) != 0) continue;
-      __builtin_prefetch(p.c + p.c_rows[row] + v * kLanes / kFold);
+      __builtin_prefetch(p.c + p.c_rows[row] + v * kLanes / kFold, 1);
       if (p.addend) __builtin_prefetch(p.addend + p.addend_rows[row] + v * kLanes / kFold);
     }
   }

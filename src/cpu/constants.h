@@ -7,7 +7,7 @@
 namespace offramp::cpu {
 
 /// The tensors of a Program that no input changes: its constants, and what steps make of them alone by way of a
-/// Dequantize, which the passes do not fold.
+/// Dequantize or a scaling of weights, which the passes do not fold.
 class Constants {
  public:
   /// Computes a tensor anew. It does not need the Program to live on.

@@ -45,11 +45,14 @@ class Pipeline {
   Kernel kernel() const;
 
  private:
+  static constexpr size_t kMostStageInputs = 8;
+
   class Schedule;
 
   int64_t lines_of(size_t stage) const { return stages_[stage].signature.outputs[0].shape[1]; }
   int64_t line_bytes(size_t stage) const;
   int64_t strips() const;
+  /// What the stages take of the cache for a band of any height.
   int64_t fixed_bytes() const;
   /// What each stage must compute for some lines of the last.
   std::vector<LineRange> needs(LineRange lines) const;

@@ -23,49 +23,6 @@ constexpr int64_t kMostLateTiles = 4 * kLateTiles;
 /// The channels whose taps stay in the L1 cache while they are taken to each row of points.
 constexpr int64_t kLateDepth = 32;
 
-struct Method {
-  /// A place among `tilings_of`.
-  size_t tiling;
-  /// Whether the weights are transformed in each run: see `kLateTiles`.
-  bool late;
-};
-
-/// Costs are in the time of one vector multiply-add, for one input channel and one vector of outputs. Weights count
-/// both for the time that they take to arrive and for the memory that they hold.
-double product_cost(double arithmetic, int64_t weight_vectors, int64_t lanes) {
-  const double memory = 1.3 * static_cast<double>(weight_vectors * lanes);
-  return std::max(arithmetic, memory) + 0.3 * std::min(arithmetic, memory) + 0.25 * memory;
-}
-
-std::optional<Method> choose_method(const ops::Conv& op, const Signature& signature) {
-  const kernels::MatrixKernels& kernels = signature.kernels.matrix;
-  const Ints& filters = signature.inputs[1].shape;
-  const int64_t taps = element_count(filters, 2, filters.size());
-  const int64_t pixels = signature.outputs[0].size() / filters[0];
-  const int64_t vectors = ceil_div(filters[0], kernels.lanes);
-  // A tile's transforms, shared among its products.
-  const double transforms = static_cast<double>(ceil_div(filters[1], kernels.lanes) + vectors) / (filters[1] * vectors);
-  // It rounds more than the GEMM, so it has to win clearly.
-  const int64_t fold = choose_fold(signature.kernels, filters[0], taps, filters[1]);
-  const double filled = static_cast<double>(ceil_div(filters[0] * fold, kernels.lanes)) / (fold * vectors);
-  double least = 0.8 * product_cost(filled * pixels * taps, taps, kernels.lanes);
-  std::optional<Method> best;
-  const std::vector<Tiling> tilings = tilings_of(op, signature);
-  for (size_t i = 0; i < tilings.size(); ++i) {
-    const Tiling& tiling = tilings[i];
-    const auto products = static_cast<double>(tiling.points() * tiling.tiles());
-    const auto consider = [&](bool late, double cost) {
-      cost += (tiling.down.points() > 1 ? 12 : 8) * products * transforms;
-      if (cost < least) least = cost, best = {i, late};
-    };
-    consider(false, product_cost(products, tiling.points(), kernels.lanes));
-    if (tiling.points() == 36 && kernels.multiply_late) {
-      consider(true, product_cost(1.5 * 36 * round_up(tiling.tiles(), kLateTiles), taps, kernels.lanes));
-    }
-  }
-  return best;
-}
-
 /// Where the points of a block's tiles lie in a worker's scratch.
 struct PointLayout {
   kernels::PointStrides strides;
@@ -313,7 +270,7 @@ std::optional<Kernel> conv_winograd(const ops::Conv& op, const Epilogue& epilogu
     return std::nullopt;
   }
   const Signature& whole = signature.whole ? *signature.whole : signature;
-  const std::optional<Method> method = choose_method(op, whole);
+  const std::optional<WinogradMethod> method = choose_winograd(op, whole);
   if (!method) return std::nullopt;
 
   const Tiling tiling = tilings_of(op, signature)[method->tiling];

@@ -61,4 +61,14 @@ struct Tiling {
 /// The ways to tile a convolution. They depend on its window alone, and come in a fixed order.
 std::vector<Tiling> tilings_of(const ops::Conv& op, const Signature& signature);
 
+struct WinogradMethod {
+  /// A place among `tilings_of`.
+  size_t tiling;
+  /// Whether the weights are transformed in each run: see `kernels::kLateTiles`.
+  bool late;
+};
+
+/// The cheapest, if it clearly beats the GEMM.
+std::optional<WinogradMethod> choose_winograd(const ops::Conv& op, const Signature& signature);
+
 }  // namespace offramp::cpu

@@ -166,7 +166,8 @@ Kernel prepare(const ops::Binary& op, const Signature& signature) {
   const DType dtype = signature.inputs[0].dtype;
   if (dtype == DType::float32) {
     if (can_chain(op)) return prepare_chain(op, {}, signature);
-    if (op.kind == BinaryKind::pow && signature.inputs[1].size() == 1) return scalar_power_kernel(signature);
+    if (op.kind == BinaryKind::pow && (signature.whole ? *signature.whole : signature).inputs[1].size() == 1)
+      return scalar_power_kernel(signature);
   }
   return broadcast_kernel(typed_name("plain", signature), signature, 4, binary_loop(op.kind, dtype));
 }

@@ -14,12 +14,6 @@ bool is_product(const Step& step) {
          std::holds_alternative<ops::ConvTranspose>(step.op);
 }
 
-void add_sources(Step& step, const std::vector<std::string>& sources) {
-  for (const std::string& source : sources) {
-    if (std::ranges::count(step.sources, source) == 0) step.sources.push_back(source);
-  }
-}
-
 /// Has a float product compute its own weights, where they are dequantised or scaled constants.
 void defer_weights(LoweredStep& step, const Program& program, const Constants& constants) {
   if (!is_product(step) || step.integers || !constants.recipe(step.inputs[1]) || constants.recipe(step.outputs[0]))
@@ -65,14 +59,7 @@ void drop_needless(std::vector<LoweredStep>& steps, const Program& program, cons
 class Fuser {
  public:
   Fuser(const Program& program, const std::vector<LoweredStep>& steps)
-      : program_(program), uses_(program.tensors().size()), open_(uses_.size(), -1) {
-    for (const Step& step : steps) {
-      for (const TensorId input : step.inputs) {
-        if (input != kAbsent) ++uses_[input];
-      }
-    }
-    for (const ProgramOutput& output : program.outputs()) ++uses_[output.tensor];
-  }
+      : program_(program), uses_(count_uses(steps, program)), open_(uses_.size(), -1) {}
 
   void add(LoweredStep step) {
     if (!step.result && !step.integers && (fuse_residual(step) || fuse_activation(step) || extend_chain(step))) return;
@@ -161,6 +148,23 @@ class Fuser {
 };
 
 }  // namespace
+
+void add_sources(Step& step, const std::vector<std::string>& sources) {
+  for (const std::string& source : sources) {
+    if (std::ranges::count(step.sources, source) == 0) step.sources.push_back(source);
+  }
+}
+
+std::vector<int> count_uses(const std::vector<LoweredStep>& steps, const Program& program) {
+  std::vector<int> uses(program.tensors().size());
+  for (const Step& step : steps) {
+    for (const TensorId input : step.inputs) {
+      if (input != kAbsent) ++uses[input];
+    }
+  }
+  for (const ProgramOutput& output : program.outputs()) ++uses[output.tensor];
+  return uses;
+}
 
 std::vector<LoweredStep> lower(const Program& program, const kernels::Table& kernels) {
   const Constants constants(program);

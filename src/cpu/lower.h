@@ -51,6 +51,12 @@ struct LoweredStep : Step {
 /// The Program's steps as the CPU runs them. They refer to its tensors, though no longer to all.
 std::vector<LoweredStep> lower(const Program& program, const kernels::Table& kernels);
 
+/// How often the steps and the outputs refer to each tensor.
+std::vector<int> count_uses(const std::vector<LoweredStep>& steps, const Program& program);
+
+/// Adds those that the step does not have yet.
+void add_sources(Step& step, const std::vector<std::string>& sources);
+
 struct StepResults {
   std::vector<Operand> outputs;
   int64_t flops = 0;

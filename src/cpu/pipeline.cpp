@@ -6,6 +6,7 @@ namespace offramp::cpu {
 namespace {
 
 constexpr size_t kMostStages = 32;
+constexpr int64_t kLeastPixels = 96;
 /// Of all the work, what may be done twice where strips meet.
 constexpr double kMostRepeated = 0.08;
 
@@ -93,6 +94,9 @@ bool Pipeline::offer(Stage stage) {
   if (!rule || stage.sources.size() > kMostStageInputs) return false;
   const int64_t images = stage.signature.outputs[0].shape[0];
   if (!stages_.empty() && images != stages_[0].signature.outputs[0].shape[0]) return false;
+  // A band never spans images, and small ones are better taken together.
+  const int64_t pixels = stage.signature.outputs[0].size() / images / stage.signature.outputs[0].shape.back();
+  if (pixels < kLeastPixels) return false;
   for (size_t i = 0; i < stage.sources.size(); ++i) {
     const bool line_by_line =
         rule->inputs[i].line > 0 && stage.signature.inputs[i].rank() == stage.signature.outputs[0].rank();

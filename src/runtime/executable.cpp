@@ -7,7 +7,7 @@ Executable::Executable(Program program, const kernels::Table& kernels, cpu::Thre
       steps(cpu::lower(this->program, kernels)),
       bodies(steps.size()),
       regions(links.regions),
-      uses(this->program.tensors().size()),
+      uses(cpu::count_uses(steps, this->program)),
       kernels(kernels),
       pool(pool) {
   if (links.weights) links.weights->share(steps, this->program);
@@ -20,11 +20,7 @@ Executable::Executable(Program program, const kernels::Table& kernels, cpu::Thre
       inner.prefix += body_prefix(steps[i], body);
       bodies[i].push_back(std::make_unique<Executable>(*steps[i].bodies[body], kernels, pool, inner));
     }
-    for (const TensorId input : steps[i].inputs) {
-      if (input != kAbsent) ++uses[input];
-    }
   }
-  for (const ProgramOutput& output : this->program.outputs()) ++uses[output.tensor];
 }
 
 }  // namespace offramp

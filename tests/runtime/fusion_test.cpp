@@ -165,6 +165,17 @@ TEST(Pipelines, KeepWinogradsTilesInTheirPlaces) {
   EXPECT_EQ(run.kernels[1], "winograd 1x4 float32 nwc in bands");
 }
 
+TEST(Pipelines, LeaveABatchOfSmallItemsAsOneProduct) {
+  const std::string layers = numbers("w", {8, 8}) + "a = matmul(x, w)\ny = matmul(a, w)\noutput y";
+  EXPECT_EQ(check_plans("input x: float32[2000,2,8]\n" + layers).count("in bands"), 0);
+  EXPECT_EQ(check_plans("input x: float32[2,2000,8]\n" + layers).count("in bands"), 2);
+}
+
+TEST(Pipelines, RoundAPowerAsTheWholeStepDoes) {
+  const std::string text = "input x: float32[2,2000,8]\nconst e: float32[2,1,1] = [3,4]\na = abs(x)\ny = pow(a, e)\n";
+  EXPECT_EQ(check_plans(text + "output y").count("in bands"), 2);
+}
+
 /// Layers on images of 16 channels, each of which may read any earlier one of its size.
 std::string random_layers(uint32_t seed) {
   std::mt19937 random(seed);

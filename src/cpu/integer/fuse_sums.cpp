@@ -28,23 +28,14 @@ LoweredStep fused(LoweredStep product, const LoweredStep& sum, size_t side) {
   product.inputs.resize(kResidualInput + 1, kAbsent);
   product.inputs[kResidualInput] = sum.inputs[1 - side];
   product.outputs = sum.outputs;
-  for (const std::string& source : sum.sources) {
-    if (std::ranges::count(product.sources, source) == 0) product.sources.push_back(source);
-  }
+  add_sources(product, sum.sources);
   return product;
 }
 
 }  // namespace
 
 void fuse_sums(std::vector<LoweredStep>& steps, const Program& program) {
-  std::vector<int> uses(program.tensors().size());
-  for (const LoweredStep& step : steps) {
-    for (const TensorId input : step.inputs) {
-      if (input != kAbsent) ++uses[input];
-    }
-  }
-  for (const ProgramOutput& output : program.outputs()) ++uses[output.tensor];
-
+  const std::vector<int> uses = count_uses(steps, program);
   // For a tensor with one use, the place of the product that makes it and could take a sum.
   std::vector<int> makers(uses.size(), -1);
   for (int i = 0; i < steps.size(); ++i) {

@@ -102,8 +102,7 @@ std::optional<Kernel> conv_depthwise(const ops::Conv& op, const Epilogue& epilog
   Kernel kernel{"depthwise float32 " + channels_last_name(signature.outputs[0].rank())};
   const PackedWeights weights = pack_taps(common, signature, kernel);
   const int64_t line = common.down.kernel == 1 ? 0 : common.across.input * common.input_pitch;
-  const auto zeros = signature.memo.get<std::vector<float>>("zeros " + std::to_string(line),
-                                                            [&] { return std::make_shared<std::vector<float>>(line); });
+  const auto zeros = std::make_shared<std::vector<float>>(line);
 
   kernel.run = [=, parts = Parts(common, output[0], signature), compute = signature.kernels.matrix.depthwise,
                 step = StepOperands(epilogue, signature)](const Call& call) {

@@ -155,13 +155,13 @@ TEST(Pipelines, KeepAnExpandedImageInBands) {
 }
 
 TEST(Pipelines, KeepWinogradsTilesInTheirPlaces) {
-  const PlannedRun run = check_plans("input x: float32[1,1500,32]\n" + numbers("w", {32, 32, 5}, 0.1F) + R"(
+  const PlannedRun run = check_plans("input x: float32[1,3000,32]\n" + numbers("w", {32, 32, 5}, 0.1F) + R"(
     a = leaky_relu(x) alpha=0.1
     b = conv(a, w) dilations=[3] pads=[6,6]
     c = tanh(b)
     y = add(c, a)
     output y)",
-                                     3 * kSmallCache);
+                                     6 * kSmallCache);
   EXPECT_EQ(run.kernels[1], "winograd 1x4 float32 nwc in bands");
 }
 

@@ -3,8 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#endif
 
 #include "base/error.h"
 
@@ -19,14 +22,20 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20;
   check_fits_in_memory(bytes);
   const bool huge = bytes >= kHugePage;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? kHugePage : kAlignment, std::max<size_t>(bytes, 1)) != 0) {
-    fail(ErrorCode::limit, "out of memory while allocating {} bytes", bytes);
-  }
+  // posix_memalign would not reuse a freed block of the same size, and temporaries would then grow the heap.
+  const size_t alignment = huge ? kHugePage : kAlignment;
+  size_t room = bytes + alignment - 1;
+  void* memory = std::malloc(room);
+  if (!memory) fail(ErrorCode::limit, "out of memory while allocating {} bytes", bytes);
+  const std::shared_ptr<void> owner(memory, std::free);
+  std::align(alignment, bytes, memory, room);
 #ifdef MADV_HUGEPAGE
   if (huge) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
-  return {static_cast<std::byte*>(memory), [](std::byte* bytes) { std::free(bytes); }};
+#if __has_include(<sanitizer/asan_interface.h>)
+  ASAN_POISON_MEMORY_REGION(static_cast<std::byte*>(memory) + bytes, room - bytes);
+#endif
+  return {owner, static_cast<std::byte*>(memory)};
 }
 
 }  // namespace offramp

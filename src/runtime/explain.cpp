@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace offramp {
 namespace {
 
@@ -34,6 +36,8 @@ class Explainer {
     for (const Plan* plan = last.get(); plan; plan = plan->previous.get()) {
       for (size_t i = 0; i < plan->steps.size(); ++i) planned[plan->first_step + i] = &plan->steps[i];
     }
+    std::vector<const Step*> makers(executable.program.tensors().size());
+    for (const Step& step : executable.program.steps()) makers[step.outputs[0]] = &step;
     double total = 0;
     for (size_t i = 0; i < executable.steps.size(); ++i) {
       const Step& step = executable.steps[i];
@@ -45,6 +49,8 @@ class Explainer {
       }
       const size_t place = explanation.nodes.size();
       explanation.nodes.push_back(on_cpu(step, prefix + step.name, planned[i]));
+      const std::string reason = reasons_for(executable.steps[i], makers, prefix);
+      if (!reason.empty()) explanation.nodes.back().reason = reason;
       double in_bodies = 0;
       for (size_t body = 0; body < step.bodies.size(); ++body) {
         in_bodies += add_steps(*executable.bodies[i][body], prefix + body_prefix(step, body));
@@ -59,16 +65,31 @@ class Explainer {
   Explanation explanation;
 
  private:
-  NodeInfo on_cpu(const Step& step, const std::string& name, const PlannedStep* planned) const {
+  static NodeInfo on_cpu(const Step& step, const std::string& name, const PlannedStep* planned) {
     NodeInfo node{name, std::string(op_name(step.op)), step.sources, "cpu"};
     if (planned) {
       node.kernel = planned->kernel.name;
       node.flops = planned->flops;
     }
-    const auto listed = placement_.reasons.find(name);
-    const std::string& reason = listed == placement_.reasons.end() ? placement_.other_reason : listed->second;
-    if (!reason.empty()) node.reason = reason;
     return node;
+  }
+
+  /// Each op of a chain may be on the CPU for a reason of its own.
+  std::string reasons_for(const cpu::LoweredStep& step, const std::vector<const Step*>& makers,
+                          const std::string& prefix) const {
+    std::vector<std::string> reasons;
+    const auto add = [&](const Step& part) {
+      const auto listed = placement_.reasons.find(prefix + part.name);
+      const std::string& reason = listed == placement_.reasons.end() ? placement_.other_reason : listed->second;
+      if (!reason.empty() && std::ranges::count(reasons, reason) == 0) reasons.insert(reasons.begin(), reason);
+    };
+    TensorId result = step.outputs[0];
+    for (auto link = step.links.rbegin(); link != step.links.rend(); ++link) {
+      add(*makers[result]);
+      result = makers[result]->inputs[link->second ? 1 : 0];
+    }
+    add(step);
+    return join(reasons, "; ");
   }
 
   void add_region(const offload::Region& region, const StepCost& cost) {

@@ -10,8 +10,6 @@
 namespace offramp::kernels {
 namespace {
 
-using test::kInfinity;
-
 using test::close;
 using test::GuardedTensor;
 using test::random_floats;

@@ -16,9 +16,11 @@ class Upcoming {
     if (next_ == end_) return {reinterpret_cast<uintptr_t>(idle_), 0};
     const Prefetcher run{reinterpret_cast<uintptr_t>(next_->data + row_ * next_->stride + column_),
                          next_->stride * sizeof(float)};
-    if ((row_ += lines) < next_->rows) return run;
+    row_ += lines;
+    if (row_ < next_->rows) return run;
     row_ = 0;
-    if ((column_ += kCacheLine / sizeof(float)) < next_->columns) return run;
+    column_ += kLineFloats;
+    if (column_ < next_->columns) return run;
     column_ = 0;
     ++next_;
     return run;

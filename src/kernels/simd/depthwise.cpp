@@ -7,8 +7,6 @@
 namespace offramp::kernels::OFFRAMP_ISA {
 namespace {
 
-constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
-
 HWY_INLINE bool inside(int64_t x, const Slide& axis) {
   return static_cast<uint64_t>(x) < static_cast<uint64_t>(axis.input);
 }

@@ -129,7 +129,7 @@ HWY_NOINLINE void multiply_tile(const Panel& p, int64_t first_row, int64_t rows,
       OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
       if (kLanes > 1 && kRows > 1) prefetch();
       if (kLanes > 1 && kRows == 1 && streams.stream_bytes > 0) {
-        for (size_t bytes = 0; bytes < sizeof weights; bytes += kCacheLine) streams();
+        for (int64_t floats = 0; floats < kVectors * kLanes; floats += kLineFloats) streams();
       }
       OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
         const Vec x = repeat<kFold>(a[r] + k);

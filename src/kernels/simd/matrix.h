@@ -10,6 +10,7 @@ namespace offramp::kernels::OFFRAMP_ISA {
 
 constexpr int kRegisters = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SCALAR ? 16 : 32;
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
 
 /// A tile's sums, a row of b and one element of a must fit the registers: 6 x 4 + 5 of 32, or 6 x 2 + 3 of 16.
 constexpr int kPanelVectors = kRegisters / 8;

@@ -52,10 +52,35 @@ struct NamedTensor {
   std::optional<std::vector<Tensor>> sequence{};
 };
 
-/// A model that is to be one entry of a Session: its path, or its bytes.
+/// A model within an open file, as in an APK. The descriptor may be closed once the Session is open.
+struct FileRange {
+  int descriptor = -1;
+  uint64_t offset = 0;
+  /// 0 for all the rest of the file.
+  uint64_t size = 0;
+};
+
+/// A model in memory that is read in place. It must outlive the Session, which `owner` can see to.
+struct BorrowedBytes {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner{};
+};
+
+/// A model that is to be one entry of a Session.
 struct NamedModel {
   std::string entry;
-  std::variant<std::filesystem::path, std::span<const std::byte>> model;
+  std::variant<std::filesystem::path, std::span<const std::byte>, FileRange, BorrowedBytes> model;
+};
+
+/// What an .ofr file says of itself.
+struct CompiledInfo {
+  int format_version = 0;
+  /// The version of Offramp that wrote it.
+  std::string release;
+  /// The instruction set that its weights are packed for.
+  std::string target;
+  /// Those that it has compiled regions for, as they were given.
+  std::vector<std::string> delegates;
 };
 
 /// A measurement that a device's driver has made.
@@ -115,7 +140,7 @@ struct NodeInfo {
 struct RegionInfo {
   std::string device;
   std::vector<std::string> nodes;
-  /// Whether it came from `cache_dir`.
+  /// Whether it came from `cache_dir` or from an .ofr file.
   bool cached = false;
   /// These two are set by `Session::profile`.
   std::optional<double> microseconds{};
@@ -134,6 +159,8 @@ class Session {
   explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
   /// Takes a copy of `model`. A model with external data has to be opened by its path.
   explicit Session(std::span<const std::byte> model, const SessionOptions& options = {});
+  explicit Session(const FileRange& model, const SessionOptions& options = {});
+  explicit Session(const BorrowedBytes& model, const SessionOptions& options = {});
   /// Equal weights are kept once. A model with several entries of its own gives "entry/its entry" for each.
   explicit Session(const std::vector<NamedModel>& models, const SessionOptions& options = {});
   Session(Session&&) noexcept;
@@ -159,6 +186,12 @@ class Session {
 
   /// The optimised program as text, without the values of large constants. For people: its form may change.
   std::string graph_text() const;
+
+  /// One for each of its models that is an .ofr file.
+  std::vector<CompiledInfo> compiled_info() const;
+  /// Reads all of each .ofr file, and throws `invalid_model` unless its weights match their checksum. Opening checks
+  /// only the program. Throws `invalid_input` where no model is an .ofr file, for the others have no checksum.
+  void check_weights() const;
 
   int threads() const;
   /// The kernels in use, as `OFFRAMP_ISA` spells them.

@@ -65,6 +65,8 @@ struct Quantization {
   int64_t axis = 0;
 };
 
+class StoredTensor;
+
 /// A dense array in row-major order. Copies of a Tensor share its elements.
 class Tensor {
  public:
@@ -90,7 +92,7 @@ class Tensor {
   int64_t size() const { return size_; }
   size_t byte_size() const;
 
-  const void* data() const { return data_.get(); }
+  const void* data() const { return stored_ ? stored_data() : data_.get(); }
   /// Throws for a view.
   void* mutable_data();
 
@@ -114,10 +116,15 @@ class Tensor {
   Tensor clone() const;
 
  private:
+  friend class StoredTensor;
+
+  const void* stored_data() const;
   static Tensor copy_of(DType dtype, std::vector<int64_t> shape, const void* data, size_t count);
   void expect_elements(DType dtype) const;
 
   std::shared_ptr<const void> data_;
+  /// In place of `data_`, for a constant of a compiled model.
+  std::shared_ptr<StoredTensor> stored_;
   std::vector<int64_t> shape_;
   int64_t size_ = 0;
   DType dtype_ = DType::float32;

@@ -39,4 +39,7 @@ class Digest {
   std::unique_ptr<State> state_;
 };
 
+/// The 64-bit XXH3 of just these bytes.
+uint64_t checksum(std::string_view bytes);
+
 }  // namespace offramp

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "base/stored_tensor.h"
 #include "base/tiny.h"
 
 namespace offramp {
@@ -51,7 +52,7 @@ Tensor write_all(DType dtype, Ints shape, const std::vector<From>& values) {
 }  // namespace
 
 bool is_aligned(const Tensor& tensor) {
-  return reinterpret_cast<uintptr_t>(tensor.data()) % byte_size(tensor.dtype()) == 0;
+  return StoredTensor::of(tensor) || reinterpret_cast<uintptr_t>(tensor.data()) % byte_size(tensor.dtype()) == 0;
 }
 
 Tensor aligned(const Tensor& tensor) {

@@ -33,8 +33,8 @@ struct Descriptor {
   }
 };
 
-[[noreturn]] void cannot_read(const std::filesystem::path& path, std::string_view reason) {
-  fail(ErrorCode::io, "cannot read {}: {}", path.string(), reason);
+[[noreturn]] void cannot_read(const std::string& name, std::string_view reason) {
+  fail(ErrorCode::io, "cannot read {}: {}", name, reason);
 }
 
 }  // namespace
@@ -42,24 +42,35 @@ struct Descriptor {
 SharedBytes map_file(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  if (file.number < 0) cannot_read(path.string(), std::generic_category().message(errno));
+  return map_range(file.number, 0, 0, path.string());
+}
+
+SharedBytes map_range(int descriptor, uint64_t offset, uint64_t size, const std::string& name) {
   struct stat status {};
-  if (file.number < 0 || fstat(file.number, &status) != 0) cannot_read(path, std::generic_category().message(errno));
-  if (S_ISDIR(status.st_mode)) cannot_read(path, "it is a folder; expected a file");
-  if (!S_ISREG(status.st_mode)) cannot_read(path, "it is a pipe or a device; expected a regular file");
-  const auto size = static_cast<size_t>(status.st_size);
+  if (fstat(descriptor, &status) != 0) cannot_read(name, std::generic_category().message(errno));
+  if (S_ISDIR(status.st_mode)) cannot_read(name, "it is a folder; expected a file");
+  if (!S_ISREG(status.st_mode)) cannot_read(name, "it is a pipe or a device; expected a regular file");
+  const auto whole = static_cast<uint64_t>(status.st_size);
+  if (offset > whole || size > whole - offset) {
+    cannot_read(name, fmt::format("it has {} bytes, too few for {} from byte {} on", whole, size, offset));
+  }
+  if (size == 0) size = whole - offset;
   if (size == 0) return {};
 
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
-  if (address == MAP_FAILED) cannot_read(path, std::generic_category().message(errno));  // NOLINT: the macro's cast
+  const size_t lead = offset % static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t length = lead + size;
+  void* address = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - lead));
+  if (address == MAP_FAILED) cannot_read(name, std::generic_category().message(errno));  // NOLINT: the macro's cast
   const auto start = reinterpret_cast<uintptr_t>(address);
-  std::shared_ptr<const void> owner(address, [start, size](void* mapping) {
+  std::shared_ptr<const void> owner(address, [start, length](void* mapping) {
     const std::lock_guard lock(mappings().mutex);
     mappings().ranges.erase(start);
-    munmap(mapping, size);
+    munmap(mapping, length);
   });
   const std::lock_guard lock(mappings().mutex);
-  mappings().ranges[start] = start + size;
-  return {{static_cast<const char*>(address), size}, std::move(owner)};
+  mappings().ranges[start] = start + length;
+  return {{static_cast<const char*>(address) + lead, size}, std::move(owner)};
 }
 
 void release_mapped_pages(const void* data, size_t bytes) {

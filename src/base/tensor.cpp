@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/sizes.h"
+#include "base/stored_tensor.h"
 
 namespace offramp {
 
@@ -37,6 +38,8 @@ Tensor Tensor::copy_of(DType dtype, std::vector<int64_t> shape, const void* data
 }
 
 size_t Tensor::byte_size() const { return offramp::byte_size(dtype_, size_); }
+
+const void* Tensor::stored_data() const { return stored_->elements(); }
 
 void* Tensor::mutable_data() {
   if (!writable_) fail(ErrorCode::invalid_input, "a view cannot be written to; clone() it first");

@@ -107,6 +107,8 @@ struct Kernel {
   std::vector<size_t> may_overwrite;
   /// The inputs that `run` reads only as bytes or not at all, so that a constant need not be copied to align it.
   std::vector<size_t> takes_unaligned;
+  /// Whether it has packed input 1 for good, and `run` needs no address for it.
+  bool has_own_weights = false;
   /// A band of the output must start at a multiple of this along axis 1, to be computed as it is in the whole.
   int64_t line_multiple = 1;
   /// What it takes of the cache for any band, however small: its packed weights and what it works on.

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "base/mapped_file.h"
-#include "import/model.h"
+#include "graph/model.h"
 
 namespace offramp {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "import/model.h"
+#include "graph/model.h"
 #include "runtime/interface.h"
 #include "runtime/placements.h"
 

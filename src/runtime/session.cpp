@@ -43,6 +43,13 @@ Source source_of(std::span<const std::byte> bytes) {
   return {guarding_memory([&] { return copy_bytes(bytes); })};
 }
 
+Source source_of(const FileRange& range) {
+  return {map_range(range.descriptor, range.offset, range.size, fmt::format("descriptor {}", range.descriptor))};
+}
+Source source_of(const BorrowedBytes& model) {
+  return {{{reinterpret_cast<const char*>(model.bytes.data()), model.bytes.size()}, model.owner}};
+}
+
 std::vector<Source> sources_of(const std::vector<NamedModel>& models) {
   if (models.empty()) fail(ErrorCode::invalid_input, "no model is given");
   std::vector<Source> sources;
@@ -179,6 +186,12 @@ Session::Session(const std::filesystem::path& model, const SessionOptions& optio
     : impl_(std::make_unique<Impl>(std::vector{source_of(model)}, options)) {}
 
 Session::Session(std::span<const std::byte> model, const SessionOptions& options)
+    : impl_(std::make_unique<Impl>(std::vector{source_of(model)}, options)) {}
+
+Session::Session(const FileRange& model, const SessionOptions& options)
+    : impl_(std::make_unique<Impl>(std::vector{source_of(model)}, options)) {}
+
+Session::Session(const BorrowedBytes& model, const SessionOptions& options)
     : impl_(std::make_unique<Impl>(std::vector{source_of(model)}, options)) {}
 
 Session::Session(const std::vector<NamedModel>& models, const SessionOptions& options)

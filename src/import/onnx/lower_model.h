@@ -1,6 +1,6 @@
 #pragma once
 
-#include "import/model.h"
+#include "graph/model.h"
 #include "import/onnx/tensors.h"
 
 namespace offramp::onnx {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/mapped_file.h"
-#include "import/model.h"
+#include "graph/model.h"
 
 namespace offramp::tflite {
 

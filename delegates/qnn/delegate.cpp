@@ -31,11 +31,10 @@ class Qnn final : public Device {
     const Settings& settings = processor_.settings();
     // Given float32 tensors, the HTP still computes in 16 bits, and its own conversion turns 1 into 1.0000001.
     // It has fewer and less reliable kernels for int8 than for uint8.
-    Traits traits{.identity = name(),
-                  .dtypes = {settings.half_precision ? float16 : float32, uint8, int16, uint16, int32, boolean},
-                  .half_precision = settings.half_precision};
-    for (const OpPackage& package : settings.packages) traits.identity += ", " + file_stamp(package.path);
-    return traits;
+    return {.identity = identity(),
+            .dtypes = {settings.half_precision ? float16 : float32, uint8, int16, uint16, int32, boolean},
+            .half_precision = settings.half_precision,
+            .identity_has_options = true};
   }
 
   void check(const Graph& graph) override { validate(processor_, graph); }
@@ -53,6 +52,21 @@ class Qnn final : public Device {
     const std::string kind = backend_name(processor_.backend().kind()), target = processor_.target();
     return fmt::format("{}{}{} (QNN {})", kind, processor_.is_emulated() ? " emulator" : "",
                        target == kind ? "" : " of " + target, processor_.backend().build());
+  }
+
+  /// All that a context binary depends on, and no more, so that a phone has the same as its emulator.
+  std::string identity() const {
+    const Settings& settings = processor_.settings();
+    std::string text = fmt::format("{} (QNN {}), precision={}", processor_.target(), processor_.backend().build(),
+                                   settings.half_precision ? "fp16" : "fp32");
+    if (settings.optimization) text += fmt::format(", optimization={}", *settings.optimization);
+    if (settings.vtcm_megabytes) text += fmt::format(", vtcm_mb={}", *settings.vtcm_megabytes);
+    // The compiler is given the profile, and may prepare a graph to time its ops.
+    if (settings.profile == abi::ProfileLevel::detailed) text += ", profile=detailed";
+    for (const OpPackage& package : settings.packages) {
+      text += fmt::format(", op_package={}:{}:{}", file_stamp(package.path), package.provider, package.target);
+    }
+    return text;
   }
 
   Processor processor_;

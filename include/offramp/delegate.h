@@ -96,6 +96,8 @@ enum {
   OFFRAMP_CHANNELS_FIRST = 1,
   /// The device may round floats to 16 bits, whatever their type.
   OFFRAMP_HALF_PRECISION = 2,
+  /// The identity also stands for each option that compiling depends on, so a bundle's key leaves the options out.
+  OFFRAMP_IDENTITY_HAS_OPTIONS = 4,
 };
 
 /// What a device wants of the graphs that it is given.

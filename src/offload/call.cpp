@@ -20,6 +20,7 @@ delegate::Traits read_traits(const offramp_traits& plain) {
   }
   const bool has_only_halves = traits.takes(DType::float16) && !traits.takes(DType::float32);
   traits.half_precision = (plain.flags & OFFRAMP_HALF_PRECISION) != 0 || has_only_halves;
+  traits.identity_has_options = (plain.flags & OFFRAMP_IDENTITY_HAS_OPTIONS) != 0;
   return traits;
 }
 

@@ -1,5 +1,6 @@
 #include "offload/compiler.h"
 
+#include <iomanip>
 #include <sstream>
 
 #include "base/error.h"
@@ -17,15 +18,19 @@ std::string graph_name(std::string entry, size_t index) {
   return fmt::format("{}_{}", entry.substr(0, kLongest), index);
 }
 
-/// A failed bundle's entry in the cache has a line for each fault: the draft, and the run of its members.
+/// A failed bundle's record has a line for each fault: the draft, the run of its members, and the reason. An empty one
+/// says that its drafts compile only apart.
 std::string faults_key(const Bundle& bundle) { return Digest().add(bundle.key()).add("faults").hex(); }
 
 std::string record_faults(std::span<const Draft> drafts) {
-  std::string record;
+  std::ostringstream record;
+  record.imbue(std::locale::classic());
   for (size_t i = 0; i < drafts.size(); ++i) {
-    for (const Fault& fault : drafts[i].faults) record += fmt::format("{} {} {}\n", i, fault.begin, fault.end);
+    for (const Fault& fault : drafts[i].faults) {
+      record << i << ' ' << fault.begin << ' ' << fault.end << ' ' << std::quoted(fault.reason) << '\n';
+    }
   }
-  return record;
+  return record.str();
 }
 
 void blame_all(Draft& draft, const std::string& reason) {
@@ -54,9 +59,14 @@ void Compiler::compile_bundle(std::span<Draft> drafts, bool may_retry) {
   std::vector<const delegate::Graph*> graphs(drafts.size());
   std::ranges::transform(drafts, graphs.begin(), [](const Draft& draft) { return &draft.description.graph; });
   const Bundle bundle(*delegate_.device, graphs);
+  if (const auto record = embedded_finding(bundle)) {
+    keep_finding(bundle, *record);
+    if (record->empty() && drafts.size() > 1) return compile_halves(drafts);
+    if (recall_faults(drafts, *record, false)) return;
+  }
   const Cache* cache = delegates_.cache();
   if (const auto known = cache ? cache->read(faults_key(bundle)) : std::nullopt) {
-    if (recall_faults(drafts, known->view)) return;
+    if (recall_faults(drafts, known->view, true)) return keep_finding(bundle, record_faults(drafts));
     cache->remove(faults_key(bundle));
   }
 
@@ -72,21 +82,31 @@ void Compiler::compile_bundle(std::span<Draft> drafts, bool may_retry) {
   log_message(LogLevel::info, fmt::format("{} failed to compile; looking for the cause: {}", delegate_.name, failure));
   if (cache) cache->remove(bundle.key());
   if (!may_retry) return blame_all(drafts.front(), failure);
-  if (find_faults(drafts, true)) return store(faults_key(bundle), [&] { return record_faults(drafts); });
+  if (find_faults(drafts, true)) {
+    keep_finding(bundle, record_faults(drafts));
+    return store(faults_key(bundle), [&] { return record_faults(drafts); });
+  }
   // Each region compiles alone. Either they are too much together, or the failure has passed.
   if (drafts.size() == 1) return compile_bundle(drafts, false);
+  keep_finding(bundle, "");
+  compile_halves(drafts);
+}
+
+void Compiler::compile_halves(std::span<Draft> drafts) {
   compile_bundle(drafts.first(drafts.size() / 2), true);
   compile_bundle(drafts.subspan(drafts.size() / 2), true);
 }
 
 CompiledGraph Compiler::obtain(const Bundle& bundle) {
   Device& device = *delegate_.device;
-  const Cache* cache = device.can_save() ? delegates_.cache() : nullptr;
   std::vector<Event> events;
   DelegateCall call(delegates_.tracer() ? &events : nullptr);
-  if (cache) call.make_folder = [&] { return cache->driver_folder(bundle.key()); };
+  CompiledGraph result{delegate_.device, bundle.key(), load_embedded(bundle, call)};
+  // A delegate's own pointer may be null.
+  result.cached = result.bundle.use_count() > 0;
 
-  CompiledGraph result{delegate_.device, bundle.key()};
+  const Cache* cache = device.can_save() && !result.cached ? delegates_.cache() : nullptr;
+  if (cache) call.make_folder = [&] { return cache->driver_folder(bundle.key()); };
   if (const auto saved = cache ? cache->read(bundle.key()) : std::nullopt) {
     try {
       result.bundle = device.load(bundle, saved->view, call);
@@ -101,8 +121,37 @@ CompiledGraph Compiler::obtain(const Bundle& bundle) {
     result.bundle = device.compile(bundle, call);
     if (cache) store(bundle.key(), [&] { return device.save(result.bundle); });
   }
+  result.has_folder = !call.folder.empty();
   for (const Event& event : events) delegates_.tracer()({delegate_.name, event.name, event.value, event.unit});
   return result;
+}
+
+Device::Compiled Compiler::load_embedded(const Bundle& bundle, DelegateCall& call) {
+  Device& device = *delegate_.device;
+  if (!device.can_save()) return nullptr;
+  std::string reason;
+  try {
+    if (const auto saved = delegates_.embedded().read(bundle.key())) return device.load(bundle, *saved, call);
+    reason = delegates_.embedded().mismatch(delegate_.name, device.origin());
+  } catch (const Error& error) {
+    reason = error.what();
+  }
+  if (!reason.empty())
+    delegates_.warn(fmt::format("{} cannot use the file's compiled regions: {}", delegate_.name, reason));
+  return nullptr;
+}
+
+std::optional<std::string_view> Compiler::embedded_finding(const Bundle& bundle) const {
+  try {
+    return delegates_.embedded().read(faults_key(bundle));
+  } catch (const Error& error) {
+    delegates_.warn(fmt::format("{} cannot use the file's list of faults: {}", delegate_.name, error.what()));
+    return std::nullopt;
+  }
+}
+
+void Compiler::keep_finding(const Bundle& bundle, std::string_view record) const {
+  delegates_.add_finding(faults_key(bundle), embed(faults_key(bundle), record, delegate_.device->origin()));
 }
 
 void Compiler::store(const std::string& key, const std::function<std::string()>& bytes) const {
@@ -133,14 +182,17 @@ bool Compiler::find_faults(std::span<Draft> drafts, bool compiles) {
   return std::ranges::any_of(drafts, [](const Draft& draft) { return !draft.faults.empty(); });
 }
 
-bool Compiler::recall_faults(std::span<Draft> drafts, std::string_view record) {
+bool Compiler::recall_faults(std::span<Draft> drafts, std::string_view record, bool confirms) {
   std::istringstream lines{std::string(record)};
+  lines.imbue(std::locale::classic());
+  std::string recorded;
   std::vector<std::pair<Draft*, Fault>> confirmed;
-  for (size_t index = 0, begin = 0, end = 0; lines >> index >> begin >> end;) {
+  for (size_t index = 0, begin = 0, end = 0; lines >> index >> begin >> end >> std::quoted(recorded);) {
     if (index >= drafts.size() || begin >= end || end > drafts[index].members.size()) return false;
     const auto members = drafts[index].members.begin();
     // The driver may only have been short of memory, or restarting.
-    const std::optional<std::string> reason = trial_for(drafts[index], true)({members + begin, members + end});
+    const std::optional<std::string> reason =
+        confirms ? trial_for(drafts[index], true)({members + begin, members + end}) : recorded;
     if (!reason) return false;
     confirmed.push_back({&drafts[index], {begin, end, *reason}});
   }

@@ -21,7 +21,7 @@ struct Draft {
   bool declined = false;
 };
 
-/// Compiles regions for one device, by way of the cache, and traces failures to their units.
+/// Compiles regions for one device, unless an .ofr file or the cache has them, and traces failures to their units.
 class Compiler {
  public:
   Compiler(const Delegates& delegates, const Delegate& delegate)
@@ -34,13 +34,19 @@ class Compiler {
 
  private:
   void compile_bundle(std::span<Draft> drafts, bool may_retry);
+  void compile_halves(std::span<Draft> drafts);
   CompiledGraph obtain(const Bundle& bundle);
+  /// Null where no .ofr file has it or, with a warning, where what one has cannot be used.
+  Device::Compiled load_embedded(const Bundle& bundle, DelegateCall& call);
+  /// The record of a search for faults in the bundle, if an .ofr file has one.
+  std::optional<std::string_view> embedded_finding(const Bundle& bundle) const;
+  void keep_finding(const Bundle& bundle, std::string_view record) const;
   void store(const std::string& key, const std::function<std::string()>& bytes) const;
   /// Without `compiles`, only what cannot be described fails.
   Trial trial_for(const Draft& draft, bool compiles);
   bool find_faults(std::span<Draft> drafts, bool compiles);
-  /// Takes the faults that an earlier search has found, if each of them still fails.
-  bool recall_faults(std::span<Draft> drafts, std::string_view record);
+  /// Takes the faults that an earlier search has found. With `confirms`, only if each of them still fails.
+  bool recall_faults(std::span<Draft> drafts, std::string_view record, bool confirms);
 
   const Delegates& delegates_;
   const Delegate& delegate_;

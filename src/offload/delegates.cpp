@@ -41,6 +41,16 @@ std::string Delegates::absence() const {
   return join(problems, "; ");
 }
 
+void Delegates::add_finding(const std::string& key, SharedBytes finding) const {
+  const std::lock_guard lock(mutex_);
+  findings_[key] = std::move(finding);
+}
+
+SavedBundles Delegates::findings() const {
+  const std::lock_guard lock(mutex_);
+  return findings_;
+}
+
 void Delegates::warn(const std::string& message) const {
   const std::lock_guard lock(mutex_);
   if (said_.insert(message).second) log_message(LogLevel::warning, message);

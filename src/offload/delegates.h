@@ -3,6 +3,7 @@
 #include <set>
 
 #include "offload/cache.h"
+#include "offload/embedded.h"
 #include "offload/region.h"
 
 namespace offramp::offload {
@@ -29,6 +30,13 @@ class Delegates {
   const Cache* cache() const { return cache_ ? &*cache_ : nullptr; }
   const Tracer& tracer() const { return tracer_; }
 
+  /// Call it before anything is placed.
+  void add_saved(const SavedBundles& saved) { embedded_.add(saved); }
+  const Embedded& embedded() const { return embedded_; }
+  /// Keeps the outcome of a search for faults, which an .ofr file holds beside the bundles.
+  void add_finding(const std::string& key, SharedBytes finding) const;
+  SavedBundles findings() const;
+
   /// Says each thing only once.
   void warn(const std::string& message) const;
   /// Warns of a failure or, where falling back is not allowed, throws it as `device`.
@@ -39,7 +47,9 @@ class Delegates {
   const bool may_fall_back_;
   std::optional<Cache> cache_;
   const Tracer tracer_;
+  Embedded embedded_;
   mutable std::mutex mutex_;
+  mutable SavedBundles findings_;
   mutable std::set<std::string> said_;
 };
 

@@ -19,14 +19,21 @@ Device::Device(const offramp_delegate& table, Spec spec) : table_(table), spec_(
   const std::vector<offramp_option> options = flat_options(spec_);
   call.check(table_.open(&call, options.data(), options.size(), &handle_));
   traits_ = std::move(call.traits);
+  if (!traits_.identity_has_options) keyed_options_ = spec_.options;
 }
 
 Device::~Device() { table_.close(handle_); }
 
 void Device::add_to(Digest& digest) const {
   // A built-in delegate's emitters are a part of the release.
-  digest.add(OFFRAMP_VERSION).add(table_.name).add(traits_.identity).add(spec_.options.size());
-  for (const auto& [key, value] : spec_.options) digest.add(key).add(value);
+  digest.add(OFFRAMP_VERSION).add(table_.name).add(traits_.identity).add(keyed_options_.size());
+  for (const auto& [key, value] : keyed_options_) digest.add(key).add(value);
+}
+
+std::string Device::origin() const {
+  std::string text = fmt::format("{} on {}", table_.name, traits_.identity);
+  for (const auto& [key, value] : keyed_options_) text += fmt::format(", {}={}", key, value);
+  return text + ", with Offramp " OFFRAMP_VERSION;
 }
 
 template <class Function, class... Arguments>

@@ -38,6 +38,8 @@ class Device : public std::enable_shared_from_this<Device> {
   bool can_save() const { return table_.save && table_.load; }
   /// Adds all that compiling depends on, besides the graphs.
   void add_to(Digest& digest) const;
+  /// The same in words, which start with the delegate's name and " on ".
+  std::string origin() const;
 
   void check(const FlatGraph& graph);
   Compiled compile(const Bundle& bundle, DelegateCall& call);
@@ -54,6 +56,8 @@ class Device : public std::enable_shared_from_this<Device> {
 
   const offramp_delegate& table_;
   const Spec spec_;
+  /// Those that the identity does not stand for.
+  std::map<std::string, std::string> keyed_options_;
   delegate::Traits traits_;
   void* handle_ = nullptr;
   std::mutex mutex_;

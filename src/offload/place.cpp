@@ -1,5 +1,6 @@
 #include "offload/place.h"
 
+#include "base/error.h"
 #include "base/text.h"
 #include "offload/scope.h"
 
@@ -37,6 +38,23 @@ std::vector<std::string> fallbacks_in(const std::vector<Scope*>& scopes) {
   std::vector<std::string> fallbacks;
   for (const Scope* scope : scopes) scope->add_fallbacks(fallbacks);
   return fallbacks;
+}
+
+SharedBytes save_bundle(const Delegates& delegates, const CompiledGraph& compiled) {
+  Device& device = *compiled.device;
+  const auto wrap = [&](std::string_view bytes) {
+    if (bytes.empty()) fail(ErrorCode::device, "its driver does not hand over what it compiles");
+    return embed(compiled.key, bytes, device.origin());
+  };
+  if (!device.can_save() || compiled.has_folder) return wrap("");
+  // A driver need not be able to save again what it has loaded.
+  if (compiled.cached) {
+    if (const auto entry = delegates.cache() ? delegates.cache()->read(compiled.key) : std::nullopt) {
+      return wrap(entry->view);
+    }
+    if (const auto bytes = delegates.embedded().read(compiled.key)) return wrap(*bytes);
+  }
+  return wrap(device.save(compiled.bundle));
 }
 
 }  // namespace
@@ -84,13 +102,27 @@ bool add_failures(const Delegates& delegates, const Regions& regions, Faults& fa
     const std::optional<std::string> failure = region->failure();
     if (!failure) continue;
     found = true;
-    if (region->compiled().cached) delegates.cache()->remove(region->compiled().key);
+    if (region->compiled().cached && delegates.cache()) delegates.cache()->remove(region->compiled().key);
     delegates.fall_back(region->nodes().front().device + " failed to run a region: " + *failure);
     for (const NodeInfo& node : region->nodes()) {
       faults[{node.name, region->delegate()}] = "its region failed to run: " + *failure;
     }
   }
   return found;
+}
+
+SavedBundles save_bundles(const Delegates& delegates, const Regions& regions) {
+  SavedBundles saved = delegates.findings();
+  for (const auto& region : regions) {
+    const CompiledGraph& compiled = region->compiled();
+    try {
+      if (!saved.contains(compiled.key)) saved.emplace(compiled.key, save_bundle(delegates, compiled));
+    } catch (const Error& error) {
+      delegates.warn(fmt::format("the regions of {} are not in the file, and will be compiled when it is opened: {}",
+                                 region->nodes().front().device, error.what()));
+    }
+  }
+  return saved;
 }
 
 }  // namespace offramp::offload

@@ -33,4 +33,8 @@ std::vector<Placement> place(const Delegates& delegates, const std::vector<Reque
 /// Adds the steps of the regions that have failed to run, and falls back for them. Says whether there were any.
 bool add_failures(const Delegates& delegates, const Regions& regions, Faults& faults);
 
+/// Each bundle of the regions once, and the faults that were found on the way to them. Warns where a device cannot
+/// save.
+SavedBundles save_bundles(const Delegates& delegates, const Regions& regions);
+
 }  // namespace offramp::offload

@@ -38,6 +38,7 @@ struct Traits {
   std::vector<DType> dtypes{};
   bool channels_first = false;
   bool half_precision = false;
+  bool identity_has_options = false;
 
   bool takes(DType dtype) const { return std::ranges::count(dtypes, dtype) > 0; }
 };
@@ -109,6 +110,7 @@ int32_t open(const offramp_host* host, const offramp_option* options, size_t cou
     for (const DType dtype : traits.dtypes) plain.dtypes |= uint64_t{1} << static_cast<int>(dtype);
     if (traits.channels_first) plain.flags |= OFFRAMP_CHANNELS_FIRST;
     if (traits.half_precision) plain.flags |= OFFRAMP_HALF_PRECISION;
+    if (traits.identity_has_options) plain.flags |= OFFRAMP_IDENTITY_HAS_OPTIONS;
     host->set_traits(host, &plain);
     *result = device.release();
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -112,9 +113,20 @@ struct SessionOptions {
   std::function<void(const DeviceEvent&)> tracer{};
 };
 
+/// Memory of the caller's own, for an output to be written to. It may be larger than the output.
+struct OutputBuffer {
+  std::string name;
+  std::span<std::byte> bytes;
+};
+
 struct RunOptions {
   /// Empty for the first.
   std::string entry{};
+  /// For any of the outputs but sequences. Each of these comes back as a view of its buffer, with the shape that it has
+  /// in this run. What a buffer holds after an error is unspecified, unless it overlaps an input: then it is untouched.
+  std::vector<OutputBuffer> outputs{};
+  /// Any thread may set it. The run then throws `limit` before its next step, and leaves the state as it was.
+  const std::atomic<bool>* cancel = nullptr;
 };
 
 /// One step of a run.

@@ -40,6 +40,7 @@ DelegateCall::DelegateCall(std::vector<Event>* events) : offramp_host{}, events(
   };
   cache_folder = [](const offramp_host* host) {
     DelegateCall& call = call_of(host);
+    call.asked_for_folder = true;
     if (call.make_folder && call.folder.empty()) call.folder = call.make_folder();
     return call.folder.empty() ? nullptr : call.folder.c_str();
   };

@@ -28,6 +28,7 @@ struct DelegateCall : offramp_host {
   /// Makes the folder for the driver's own cache. Null, or gives "", where there is none.
   std::function<std::string()> make_folder;
   std::string folder;
+  bool asked_for_folder = false;
   std::string reason;
   std::vector<delegate::Listing> devices;
   delegate::Traits traits;

@@ -121,7 +121,7 @@ CompiledGraph Compiler::obtain(const Bundle& bundle) {
     result.bundle = device.compile(bundle, call);
     if (cache) store(bundle.key(), [&] { return device.save(result.bundle); });
   }
-  result.has_folder = !call.folder.empty();
+  result.needs_folder = call.asked_for_folder;
   for (const Event& event : events) delegates_.tracer()({delegate_.name, event.name, event.value, event.unit});
   return result;
 }

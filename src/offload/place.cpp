@@ -46,7 +46,7 @@ SharedBytes save_bundle(const Delegates& delegates, const CompiledGraph& compile
     if (bytes.empty()) fail(ErrorCode::device, "its driver does not hand over what it compiles");
     return embed(compiled.key, bytes, device.origin());
   };
-  if (!device.can_save() || compiled.has_folder) return wrap("");
+  if (!device.can_save() || compiled.needs_folder) return wrap("");
   // A driver need not be able to save again what it has loaded.
   if (compiled.cached) {
     if (const auto entry = delegates.cache() ? delegates.cache()->read(compiled.key) : std::nullopt) {

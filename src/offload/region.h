@@ -16,8 +16,8 @@ struct CompiledGraph {
   size_t index = 0;
   /// Whether it was loaded, from the cache or from an .ofr file.
   bool cached = false;
-  /// Whether the driver took a folder of the cache, without which what it saves is of no use.
-  bool has_folder = false;
+  /// Whether the driver keeps files of its own, without which what it saves is of no use.
+  bool needs_folder = false;
 };
 
 /// Units that a device runs as one step. Any thread may run it.

@@ -27,6 +27,11 @@ std::string Digest::hex() const {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-uint64_t checksum(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+uint64_t checksum(const std::vector<std::string_view>& parts) {
+  XXH3_state_t state{};
+  XXH3_64bits_reset(&state);
+  for (const std::string_view part : parts) XXH3_64bits_update(&state, part.data(), part.size());
+  return XXH3_64bits_digest(&state);
+}
 
 }  // namespace offramp

@@ -39,7 +39,7 @@ class Digest {
   std::unique_ptr<State> state_;
 };
 
-/// The 64-bit XXH3 of just these bytes.
-uint64_t checksum(std::string_view bytes);
+/// The 64-bit XXH3 of just these bytes, one part after another.
+uint64_t checksum(const std::vector<std::string_view>& parts);
 
 }  // namespace offramp

@@ -5,12 +5,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <map>
 #include <mutex>
 #include <system_error>
 
 #include "base/error.h"
+#include "base/memory.h"
 
 namespace offramp {
 namespace {
@@ -38,6 +40,12 @@ struct Descriptor {
 }
 
 }  // namespace
+
+SharedBytes copy_bytes(std::string_view bytes) {
+  const std::shared_ptr<std::byte> copy = allocate(bytes.size());
+  std::ranges::copy(bytes, reinterpret_cast<char*>(copy.get()));
+  return {{reinterpret_cast<const char*>(copy.get()), bytes.size()}, copy};
+}
 
 SharedBytes map_file(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.

@@ -20,6 +20,9 @@ SharedBytes share_bytes(Container container) {
   return {{reinterpret_cast<const char*>(owner->data()), owner->size() * sizeof(*owner->data())}, owner};
 }
 
+/// A copy that is aligned to `kAlignment`.
+SharedBytes copy_bytes(std::string_view bytes);
+
 /// Maps a whole regular file. Throws `io`, with the path and the system's reason.
 SharedBytes map_file(const std::filesystem::path& path);
 /// Likewise a part of an open one, or with a `size` of 0 all from `offset` on. `name` is for messages.

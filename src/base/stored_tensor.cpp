@@ -19,6 +19,12 @@ Tensor StoredTensor::tensor(std::shared_ptr<StoredTensor> stored, std::vector<in
   return tensor.reshaped(std::move(shape));
 }
 
+void StoredTensor::settle(Packings packings, bool keeps_plain) {
+  packings_ = std::move(packings);
+  takes_packings_ = false;
+  if (!keeps_plain) plain_ = {};
+}
+
 const void* StoredTensor::elements() {
   if (plain_) return plain_.data();
   const std::lock_guard lock(mutex_);

@@ -31,9 +31,14 @@ class StoredTensor {
   /// A vector of the elements, which it does not keep.
   Tensor plain() const;
 
+  DType dtype() const { return dtype_; }
+  int64_t size() const { return size_; }
+  bool has_plain() const { return static_cast<bool>(plain_); }
   const Packings& packings() const { return packings_; }
   bool takes_packings() const { return takes_packings_; }
   void add(const std::string& key, Packing packing) { packings_.emplace(key, std::move(packing)); }
+  /// Ends the compiling. Without `keeps_plain`, the packings must hold all the elements.
+  void settle(Packings packings, bool keeps_plain);
 
  private:
   DType dtype_;

@@ -9,11 +9,6 @@
 namespace offramp::cpu {
 namespace {
 
-bool is_product(const Step& step) {
-  return std::holds_alternative<ops::Conv>(step.op) || std::holds_alternative<ops::MatMul>(step.op) ||
-         std::holds_alternative<ops::ConvTranspose>(step.op);
-}
-
 /// Has a float product compute its own weights, where they are dequantised or scaled constants.
 void defer_weights(LoweredStep& step, const Program& program, const Constants& constants) {
   if (!is_product(step) || step.integers || !constants.recipe(step.inputs[1]) || constants.recipe(step.outputs[0]))
@@ -148,6 +143,11 @@ class Fuser {
 };
 
 }  // namespace
+
+bool is_product(const Step& step) {
+  return std::holds_alternative<ops::Conv>(step.op) || std::holds_alternative<ops::MatMul>(step.op) ||
+         std::holds_alternative<ops::ConvTranspose>(step.op);
+}
 
 void add_sources(Step& step, const std::vector<std::string>& sources) {
   for (const std::string& source : sources) {

@@ -7,13 +7,15 @@
 
 namespace offramp {
 
-/// What an importer makes of a file.
+/// What is read from a file.
 struct Model {
   struct Entry {
     std::string name;
     Graph graph;
     std::vector<Port> inputs;
     std::vector<Port> outputs;
+    /// As in SessionOptions. Only a compiled model has any.
+    std::map<std::string, std::string> state{};
   };
 
   /// The first is the default.

@@ -41,7 +41,7 @@ struct PanelProduct {
   /// From one float of a run to the next.
   int64_t a_step = 1;
   /// A narrow panel fills its vectors with this many steps of the depth for each column, which `b` then has as
-  /// [taps * depth / fold][column][fold], in whole vectors. It divides `depth`, and comes from `MatrixKernels::fold`.
+  /// [taps * depth / fold][column][fold], in whole vectors. It divides `depth`, and comes from `choose_fold`.
   int64_t fold = 1;
 };
 
@@ -132,10 +132,10 @@ struct MatrixKernels {
   int64_t panel_columns;
   /// Rows are best given in multiples of this.
   int64_t tile_rows;
+  /// Whether `multiply` takes a fold above 1. It does not in a `reproducible` table.
+  bool folds;
 
   void (*multiply)(const PanelProduct& product);
-  /// The best fold for a product of these sizes. Null in a `reproducible` table.
-  int64_t (*fold)(int64_t columns, int64_t taps, int64_t depth);
   void (*depthwise)(const DepthwiseBlock& block);
   /// Null in a `reproducible` table.
   WinogradKernels winograd2;
@@ -148,5 +148,8 @@ struct MatrixKernels {
   /// The greatest absolute value in some rows, or NaN if they have one.
   float (*magnitude)(const float* x, int64_t stride, int64_t rows, int64_t columns);
 };
+
+/// The best fold for a product whose rows are `taps` runs of `depth` floats.
+int64_t choose_fold(const MatrixKernels& kernels, int64_t columns, int64_t taps, int64_t depth);
 
 }  // namespace offramp::kernels

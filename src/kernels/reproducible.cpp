@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "kernels/matrix.h"
+#include "kernels/targets.h"
 #include "kernels/vector.h"
 
 namespace offramp::kernels {
@@ -66,7 +67,7 @@ struct Mixture {
       matrix.multiply = multiply_fused;
       matrix.depthwise = depthwise_fused;
     }
-    matrix.fold = nullptr;
+    matrix.folds = false;
     matrix.winograd2 = matrix.winograd4 = matrix.winograd_line = {};
     vector.activate = own.vector.activate;
     vector.dot_columns = own.vector.dot_columns;
@@ -89,9 +90,12 @@ const Table& reproducible(const Table& table) {
   static const std::deque<Mixture>* const mixtures = [] {
     auto* all = new std::deque<Mixture>;  // a static Session may outlive it
     for (const Table& own : supported_tables()) all->emplace_back(own, supported_tables().front());
+    for (const Table& own : packing_tables()) all->emplace_back(own, supported_tables().front());
     return all;
   }();
-  return std::ranges::find(*mixtures, table.name, [](const Mixture& mixture) { return mixture.table.name; })->table;
+  // Only its integer loops are a table's own.
+  const auto integers_of = [](const Mixture& mixture) { return &mixture.table.integer; };
+  return std::ranges::find(*mixtures, &table.integer, integers_of)->table;
 }
 
 }  // namespace offramp::kernels

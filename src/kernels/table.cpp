@@ -9,11 +9,9 @@
 #endif
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
-#include "base/error.h"
-#include "base/text.h"
+#include "kernels/targets.h"
 
 #define OFFRAMP_DECLARE_KERNELS(isa)         \
   namespace isa {                            \
@@ -92,18 +90,11 @@ const std::vector<Table>& supported_tables() {
 }
 
 const Table& table_within(std::string_view cap) {
-  // Within one architecture, each set includes those before it.
-  constexpr std::array<std::string_view, 8> kNames{"scalar", "avx2", "avx512",  "avx512vnni",
-                                                   "amx",    "neon", "neondot", "neoni8mm"};
-  const auto place = [&](std::string_view name) { return std::ranges::find(kNames, name); };
   const std::vector<Table>& tables = supported_tables();
   if (cap.empty()) return tables.back();
-  if (place(cap) == kNames.end()) {
-    fail(ErrorCode::invalid_input, "OFFRAMP_ISA is {}; expected one of {}", quote_if_needed(cap),
-         join({kNames.begin(), kNames.end()}));
-  }
+  const Table* const most = &packing_table(cap, "OFFRAMP_ISA");
   return *std::find_if(tables.rbegin(), tables.rend(), [&](const Table& table) {
-    return table.name == "scalar" || (table.name[0] == cap[0] && place(table.name) <= place(cap));
+    return table.name == "scalar" || (table.name[0] == cap[0] && &packing_table(table.name) <= most);
   });
 }
 

@@ -115,12 +115,17 @@ Graph with_inputs(const Program& program, const std::vector<Operand>& known) {
 
 }  // namespace
 
-Program specialise(const Program& program, const std::vector<Ints>& shapes) {
+Graph with_shapes(const Program& program, const std::vector<Dims>& shapes) {
   std::vector<Operand> known(shapes.size());
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    known[i].type = {program.tensors()[program.inputs()[i]].type.dtype, to_dims(shapes[i])};
-  }
-  return freeze(with_inputs(program, known));
+  for (size_t i = 0; i < shapes.size(); ++i)
+    known[i].type = {program.tensors()[program.inputs()[i]].type.dtype, shapes[i]};
+  return with_inputs(program, known);
+}
+
+Program specialise(const Program& program, const std::vector<Ints>& shapes) {
+  std::vector<Dims> sizes(shapes.size());
+  std::ranges::transform(shapes, sizes.begin(), to_dims);
+  return freeze(with_shapes(program, sizes));
 }
 
 }  // namespace offramp::offload

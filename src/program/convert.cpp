@@ -74,6 +74,21 @@ Graph thaw(const Program& program) {
   return graph;
 }
 
+Program with_constants(const Program& program, const std::function<Tensor(const Tensor&)>& replace) {
+  Program result;
+  for (const ProgramTensor& tensor : program.tensors()) {
+    result.add_tensor({tensor.name, tensor.type, tensor.constant ? replace(tensor.constant) : Tensor()});
+  }
+  for (const TensorId input : program.inputs()) result.add_input(input);
+  for (Step step : program.steps()) {
+    for (auto& body : step.bodies) body = std::make_shared<const Program>(with_constants(*body, replace));
+    result.add_step(std::move(step));
+  }
+  for (const ProgramOutput& output : program.outputs()) result.add_output(output);
+  result.assemble();
+  return result;
+}
+
 std::string to_text(const Program& program, const TextOptions& options) { return to_text(thaw(program), options); }
 
 }  // namespace offramp

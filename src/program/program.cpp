@@ -66,6 +66,16 @@ const Step* Program::find_step(std::string_view name) const {
   return found == step_names_.end() ? nullptr : &steps_[found->second];
 }
 
+std::optional<std::vector<Ints>> fixed_shapes(const Program& program) {
+  std::vector<Ints> shapes;
+  for (const TensorId input : program.inputs()) {
+    const std::optional<Ints> shape = to_static(program.tensors()[input].type.shape);
+    if (!shape) return std::nullopt;
+    shapes.push_back(*shape);
+  }
+  return shapes;
+}
+
 std::string describe_step(const Step& step) {
   return fmt::format("{} ({})", describe_node(step.sources, step.name), op_name(step.op));
 }

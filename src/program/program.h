@@ -90,6 +90,12 @@ Program freeze(const Graph& graph);
 /// An editable copy, which shares the constants.
 Graph thaw(const Program& program);
 
+/// The same program with each constant, in its bodies too, replaced by an equal one.
+Program with_constants(const Program& program, const std::function<Tensor(const Tensor&)>& replace);
+
+/// Those of its inputs, if none is dynamic.
+std::optional<std::vector<Ints>> fixed_shapes(const Program& program);
+
 std::string to_text(const Program& program, const TextOptions& options = {});
 
 }  // namespace offramp

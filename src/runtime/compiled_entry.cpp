@@ -1,20 +1,18 @@
 #include "runtime/compiled_entry.h"
 
-#include "passes/optimise.h"
-
 namespace offramp {
 namespace {
 
-Program compile(Graph graph, SharedWeights* weights) {
-  passes::optimise(graph);
+/// It takes the graph, whose dead constants are to be freed before any weights are packed.
+Program frozen(Graph graph, SharedWeights* weights) {  // NOLINT(performance-unnecessary-value-param)
   return weights ? weights->share(freeze(graph)) : freeze(graph);
 }
 
 }  // namespace
 
-CompiledEntry::CompiledEntry(Model::Entry& entry, Machine& machine)
-    : program(compile(std::move(entry.graph), machine.weights.get())),
+CompiledEntry::CompiledEntry(Model::Entry entry, Machine& machine)
+    : program(frozen(std::move(entry.graph), machine.weights.get())),
       placements(entry.name, program, machine),
-      interface(entry.name, program, std::move(entry.inputs), std::move(entry.outputs)) {}
+      interface(entry.name, program, std::move(entry.inputs), std::move(entry.outputs), entry.state) {}
 
 }  // namespace offramp

@@ -7,8 +7,7 @@
 namespace offramp {
 
 struct CompiledEntry {
-  /// Takes the entry's graph and ports.
-  CompiledEntry(Model::Entry& entry, Machine& machine);
+  CompiledEntry(Model::Entry entry, Machine& machine);
 
   const Program program;
   Placements placements;

@@ -94,7 +94,8 @@ void append_input(std::vector<Tensor>& tensors, const TensorInfo& info, const Ty
 
 }  // namespace
 
-Interface::Interface(std::string name, const Program& program, std::vector<Port> inputs, std::vector<Port> outputs)
+Interface::Interface(std::string name, const Program& program, std::vector<Port> inputs, std::vector<Port> outputs,
+                     const Feedback& state)
     : program_(program), inputs_(std::move(inputs)), outputs_(std::move(outputs)), entry_{std::move(name)} {
   for (size_t index = 0; index < program.inputs().size(); ++index) {
     const Dims& shape = input(index).type.shape;
@@ -103,6 +104,7 @@ Interface::Interface(std::string name, const Program& program, std::vector<Port>
     }
   }
   describe();
+  add_feedback({this}, state);
 }
 
 void Interface::describe() {
@@ -127,6 +129,8 @@ bool Interface::has_variables() const {
 }
 
 bool Interface::feed_back(const std::string& output, const std::string& input) {
+  // A compiled model may have it already.
+  if (const auto known = state_.find(output); known != state_.end() && known->second == input) return true;
   const auto source = find_port(outputs_, output);
   if (source == outputs_.end() || is_variable(*source)) return false;
   const auto target = find_port(inputs_, input);
@@ -145,6 +149,7 @@ bool Interface::feed_back(const std::string& output, const std::string& input) {
     fail(ErrorCode::invalid_input, "state feeds the output {}, which is {}, to the input {}, which is {}",
          quote_if_needed(output), to_string(after), quote_if_needed(input), to_string(before));
   }
+  state_[output] = input;
   first_shapes_[index] = first_shape(before.shape, after.shape);
   *source = *target = {target->name, Port::Kind::variable};
   describe();
@@ -259,6 +264,20 @@ std::vector<NamedTensor> Interface::collect(std::vector<Tensor> tensors, Variabl
     next += port.tensor_count();
   }
   return outputs;
+}
+
+void add_feedback(const std::vector<Interface*>& entries, const Feedback& state) {
+  for (const auto& [output, input] : state) {
+    std::vector<std::string> names;
+    bool found = false;
+    for (Interface* interface : entries) {
+      found |= interface->feed_back(output, input);
+      for (const TensorInfo& info : interface->entry().outputs) names.push_back(quote_if_needed(info.name));
+    }
+    if (found) continue;
+    fail(ErrorCode::invalid_input, "state names the output {}, which is unknown; the model has {}",
+         quote_if_needed(output), join(names));
+  }
 }
 
 }  // namespace offramp

@@ -14,7 +14,7 @@ struct Machine {
   const kernels::Table& kernels;
   cpu::ThreadPool pool;
   /// Null where none was asked for.
-  std::unique_ptr<const offload::Delegates> delegates;
+  std::unique_ptr<offload::Delegates> delegates;
   /// Null where only one program is ever run, so that a plain Session need not read its weights to compare them.
   std::unique_ptr<SharedWeights> weights;
 };

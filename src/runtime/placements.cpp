@@ -8,16 +8,6 @@ namespace {
 
 constexpr size_t kKeptPlacements = 8;
 
-std::optional<std::vector<Ints>> fixed_shapes(const Program& program) {
-  std::vector<Ints> shapes;
-  for (const TensorId input : program.inputs()) {
-    const std::optional<Ints> shape = to_static(program.tensors()[input].type.shape);
-    if (!shape) return std::nullopt;
-    shapes.push_back(*shape);
-  }
-  return shapes;
-}
-
 }  // namespace
 
 Placements::Placed::Placed(Shapes shapes, offload::Faults faults, offload::Placement placement, Placements& owner)

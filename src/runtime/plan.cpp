@@ -52,8 +52,14 @@ class Planner {
     const auto [found, added] = plan_.live.try_emplace(id);
     if (!added) return found->second;
     const Tensor& constant = executable_.program.tensors()[id].constant;
-    if (constant) found->second = {constant_operand(constant), {.address = constant.data()}};
+    if (constant) found->second = {constant_operand(constant)};
     return found->second;
+  }
+
+  /// Asking for the address of a compiled model's constant may unpack it, so that is left until it is needed.
+  Location location_of(TensorId id) {
+    const Tensor& constant = executable_.program.tensors()[id].constant;
+    return constant ? Location{.address = constant.data()} : tensor(id).location;
   }
 
   /// Counts one use as past.
@@ -78,7 +84,7 @@ class Planner {
     plan_.awaited = tensors;
     if (end == Plan::End::shapes) return;
     for (const TensorId id : tensors) {
-      plan_.handed.push_back({tensor(id).dtype(), *to_static(tensor(id).shape()), tensor(id).location});
+      plan_.handed.push_back({tensor(id).dtype(), *to_static(tensor(id).shape()), location_of(id)});
     }
   }
 
@@ -202,10 +208,10 @@ class Planner {
   }
 
   Location input_location(const cpu::LoweredStep& step, size_t index, const cpu::Kernel& kernel) {
-    if (step.inputs[index] == kAbsent) return {};
+    if (step.inputs[index] == kAbsent || (index == 1 && kernel.has_own_weights)) return {};
     const PlannedTensor& input = tensor(step.inputs[index]);
     const bool as_bytes = !kernel.view_offset && std::ranges::count(kernel.takes_unaligned, index) > 0;
-    if (!input.constant || is_aligned(input.constant) || as_bytes) return input.location;
+    if (!input.constant || is_aligned(input.constant) || as_bytes) return location_of(step.inputs[index]);
     const auto copy = step.memo->get<Tensor>("aligned input " + std::to_string(index),
                                              [&] { return std::make_shared<Tensor>(aligned(input.constant)); });
     return {.address = copy->data()};

@@ -2,152 +2,68 @@
 
 #include <algorithm>
 #include <deque>
-#include <new>
 #include <utility>
 
-#include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
-#include "import/import.h"
-#include "passes/optimise.h"
+#include "runtime/source.h"
 #include "runtime/variants.h"
 
 namespace offramp {
-namespace {
-
-SharedBytes copy_bytes(std::span<const std::byte> bytes) {
-  const auto copy = std::make_shared<std::string>(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  return {*copy, copy};
-}
-
-/// Keeps the promise that only Error is thrown.
-template <class Action>
-auto guarding_memory(const Action& action) {
-  try {
-    return action();
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::limit, "out of memory");
-  }
-}
-
-/// A model's bytes.
-struct Source {
-  SharedBytes bytes;
-  /// Empty for a model in memory.
-  std::filesystem::path path;
-  /// The entry that the caller has made of it, if any.
-  std::string name{};
-};
-
-Source source_of(const std::filesystem::path& path) { return {map_file(path), path}; }
-Source source_of(std::span<const std::byte> bytes) {
-  return {guarding_memory([&] { return copy_bytes(bytes); })};
-}
-
-Source source_of(const FileRange& range) {
-  return {map_range(range.descriptor, range.offset, range.size, fmt::format("descriptor {}", range.descriptor))};
-}
-Source source_of(const BorrowedBytes& model) {
-  return {{{reinterpret_cast<const char*>(model.bytes.data()), model.bytes.size()}, model.owner}};
-}
-
-std::vector<Source> sources_of(const std::vector<NamedModel>& models) {
-  if (models.empty()) fail(ErrorCode::invalid_input, "no model is given");
-  std::vector<Source> sources;
-  for (const NamedModel& named : models) {
-    if (named.entry.empty()) fail(ErrorCode::invalid_input, "an entry has no name");
-    sources.push_back(std::visit([](const auto& model) { return source_of(model); }, named.model));
-    sources.back().name = named.entry;
-  }
-  return sources;
-}
-
-/// Names the entries after `source`, and keeps its variables apart from those of other models.
-Model read_model(const Source& source, const InputSizes& sizes = {}) {
-  Model model = import_model(source.bytes, source.path, passes::fold_on_cpu, sizes);
-  if (source.name.empty()) return model;
-  for (Model::Entry& entry : model.entries) {
-    entry.name = model.entries.size() == 1 ? source.name : source.name + "/" + entry.name;
-    for (std::vector<Port>* ports : {&entry.inputs, &entry.outputs}) {
-      for (Port& port : *ports) port.name.insert(0, port.kind == Port::Kind::variable ? source.name + "/" : "");
-    }
-  }
-  for (auto& [name, value] : std::exchange(model.variables, {})) model.variables[source.name + "/" + name] = value;
-  return model;
-}
-
-/// No input has been given yet, so a bad index or size is the model's own.
-template <class Action>
-void opening(const std::string& what, const Action& action) {
-  try {
-    guarding_memory(action);
-  } catch (const Error& error) {
-    const ErrorCode code = error.code() == ErrorCode::invalid_input ? ErrorCode::invalid_model : error.code();
-    fail(code, "{}: {}", what, error.what());
-  }
-}
-
-std::string describe_source(const Source& source) {
-  if (!source.path.empty()) return source.path.string();
-  return source.name.empty() ? "the model in memory" : "the model for " + quote_if_needed(source.name);
-}
-
-}  // namespace
 
 class Session::Impl {
  public:
   struct Function {
-    Function(Model::Entry& entry, Machine& machine, Variants::Compile compile)
-        : general(entry, machine), variants(general, std::move(compile)) {}
+    Function(Model::Entry entry, Machine& machine, Variants::Compile compile)
+        : general(std::move(entry), machine), variants(general, std::move(compile)) {}
 
     CompiledEntry general;
     Variants variants;
   };
 
-  Impl(const std::vector<Source>& sources, const SessionOptions& options) : machine(options) {
-    std::vector<std::string> names;
-    for (const Source& source : sources) {
-      opening(names.emplace_back(describe_source(source)), [&] { add_model(source, sources.size() > 1); });
-    }
-    for (const auto& [output, input] : options.state) feed_back(output, input);
+  Impl(std::vector<Source> given, const SessionOptions& options) : sources(std::move(given)), machine(options) {
+    for (const Source& source : sources) opening(source.description(), [&] { add_model(source); });
+    std::vector<Interface*> interfaces;
     std::vector<Placements*> placements;
     for (Function& function : functions) {
-      const Entry& entry = function.general.interface.entry();
-      if (!sources.front().name.empty() && std::ranges::count(entries, entry.name, &Entry::name) > 0) {
+      interfaces.push_back(&function.general.interface);
+      placements.push_back(&function.general.placements);
+    }
+    add_feedback(interfaces, options.state);
+    for (const Interface* interface : interfaces) {
+      const Entry& entry = interface->entry();
+      if (sources.front().is_named() && std::ranges::count(entries, entry.name, &Entry::name) > 0) {
         fail(ErrorCode::invalid_input, "two entries are named {}", quote_if_needed(entry.name));
       }
       entries.push_back(entry);
-      placements.push_back(&function.general.placements);
     }
-    opening(join(names), [&] { Placements::place_fixed(placements, machine); });
+    opening(describe_sources(sources), [&] { Placements::place_fixed(placements, machine); });
     variables = first_variables;
   }
 
-  void add_model(Source source, bool has_company) {
-    Model model = read_model(source);
-    if (!machine.weights && (has_company || model.entries.size() > 1))
+  void add_model(const Source& source) {
+    Model model = source.read();
+    if (source.compiled()) add_regions(*source.compiled(), source.description());
+    if (!machine.weights && (sources.size() > 1 || model.entries.size() > 1))
       machine.weights = std::make_unique<SharedWeights>();
     first_variables.merge(model.variables);
-    // The working directory may have changed by the time that a variant reads its external data.
-    std::error_code ignored;
-    source.path = std::filesystem::absolute(source.path, ignored);
     for (size_t index = 0; index < model.entries.size(); ++index) {
-      functions.emplace_back(model.entries[index], machine, [this, source, index](const InputSizes& sizes) {
-        return std::make_shared<CompiledEntry>(read_model(source, sizes).entries[index], machine);
-      });
+      auto compile = [this, &source, index, name = model.entries[index].name](const InputSizes& sizes) {
+        std::optional<Model::Entry> entry = source.read_variant(index, name, sizes);
+        return entry ? std::make_shared<CompiledEntry>(std::move(*entry), machine) : nullptr;
+      };
+      functions.emplace_back(std::move(model.entries[index]), machine, std::move(compile));
     }
   }
 
-  void feed_back(const std::string& output, const std::string& input) {
-    std::vector<std::string> names;
-    bool found = false;
-    for (Function& function : functions) {
-      Interface& interface = function.general.interface;
-      found |= interface.feed_back(output, input);
-      for (const TensorInfo& info : interface.entry().outputs) names.push_back(quote_if_needed(info.name));
+  /// A file never loads a driver by itself.
+  void add_regions(const format::File& file, const std::string& description) const {
+    if (machine.delegates) return machine.delegates->add_saved(file.bundles());
+    if (const std::vector<std::string> delegates = file.info().delegates; !delegates.empty()) {
+      log_message(LogLevel::warning,
+                  fmt::format("{} is compiled for {}, but no delegate is given, so it runs on the CPU", description,
+                              join(delegates)));
     }
-    if (found) return;
-    fail(ErrorCode::invalid_input, "state names the output {}, which is unknown; the model has {}",
-         quote_if_needed(output), join(names));
   }
 
   size_t find(std::string_view name) const {
@@ -171,6 +87,7 @@ class Session::Impl {
     });
   }
 
+  const std::vector<Source> sources;
   Machine machine;
   std::deque<Function> functions;
   /// How the caller sees each of them.
@@ -183,16 +100,16 @@ class Session::Impl {
 std::string_view version() { return OFFRAMP_VERSION; }
 
 Session::Session(const std::filesystem::path& model, const SessionOptions& options)
-    : impl_(std::make_unique<Impl>(std::vector{source_of(model)}, options)) {}
+    : impl_(std::make_unique<Impl>(std::vector{Source({"", model})}, options)) {}
 
 Session::Session(std::span<const std::byte> model, const SessionOptions& options)
-    : impl_(std::make_unique<Impl>(std::vector{source_of(model)}, options)) {}
+    : impl_(std::make_unique<Impl>(std::vector{Source({"", model})}, options)) {}
 
 Session::Session(const FileRange& model, const SessionOptions& options)
-    : impl_(std::make_unique<Impl>(std::vector{source_of(model)}, options)) {}
+    : impl_(std::make_unique<Impl>(std::vector{Source({"", model})}, options)) {}
 
 Session::Session(const BorrowedBytes& model, const SessionOptions& options)
-    : impl_(std::make_unique<Impl>(std::vector{source_of(model)}, options)) {}
+    : impl_(std::make_unique<Impl>(std::vector{Source({"", model})}, options)) {}
 
 Session::Session(const std::vector<NamedModel>& models, const SessionOptions& options)
     : impl_(std::make_unique<Impl>(sources_of(models), options)) {}
@@ -228,6 +145,24 @@ Explanation Session::profile(const std::vector<NamedTensor>& inputs, const RunOp
   return impl_->with_inputs(inputs, options, [](CompiledEntry& entry, const std::vector<Tensor>& tensors) {
     return entry.placements.profile(tensors);
   });
+}
+
+std::vector<CompiledInfo> Session::compiled_info() const {
+  std::vector<CompiledInfo> infos;
+  for (const Source& source : impl_->sources) {
+    if (source.compiled()) infos.push_back(source.compiled()->info());
+  }
+  return infos;
+}
+
+void Session::check_weights() const {
+  if (compiled_info().empty()) {
+    fail(ErrorCode::invalid_input, "only an .ofr file has a checksum, and {} is none",
+         describe_sources(impl_->sources));
+  }
+  for (const Source& source : impl_->sources) {
+    if (source.compiled()) opening(source.description(), [&] { source.compiled()->check_weights(); });
+  }
 }
 
 std::string Session::graph_text() const {

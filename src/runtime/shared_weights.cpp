@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "base/digest.h"
-#include "base/mapped_file.h"
+#include "base/stored_tensor.h"
 
 namespace offramp {
 namespace {
@@ -35,11 +37,10 @@ std::string memo_key(const cpu::LoweredStep& step, const Program& program, const
 
 }  // namespace
 
-Program SharedWeights::share(Program program) {
+Program SharedWeights::share(const Program& program) {
   const std::lock_guard lock(mutex_);
   forget_the_dead();
-  program = with_shared_constants(program);
-  return program;
+  return with_constants(program, [&](const Tensor& constant) { return shared(constant); });
 }
 
 void SharedWeights::share(std::vector<cpu::LoweredStep>& steps, const Program& program) {
@@ -56,23 +57,9 @@ void SharedWeights::share(std::vector<cpu::LoweredStep>& steps, const Program& p
   }
 }
 
-Program SharedWeights::with_shared_constants(const Program& program) {
-  Program result;
-  for (const ProgramTensor& tensor : program.tensors()) {
-    result.add_tensor({tensor.name, tensor.type, shared(tensor.constant)});
-  }
-  for (const TensorId input : program.inputs()) result.add_input(input);
-  for (Step step : program.steps()) {
-    for (auto& body : step.bodies) body = std::make_shared<const Program>(with_shared_constants(*body));
-    result.add_step(std::move(step));
-  }
-  for (const ProgramOutput& output : program.outputs()) result.add_output(output);
-  result.assemble();
-  return result;
-}
-
 Tensor SharedWeights::shared(const Tensor& constant) {
-  if (constant.size() == 0) return constant;
+  // Compiling has done this already.
+  if (constant.size() == 0 || StoredTensor::of(constant)) return constant;
   const std::string digest = digest_of(constant);
   std::shared_ptr<const Elements> elements = by_digest_[digest].lock();
   if (!elements) {
@@ -84,6 +71,7 @@ Tensor SharedWeights::shared(const Tensor& constant) {
 }
 
 std::string SharedWeights::digest_of(const Tensor& constant) const {
+  if (const StoredTensor* stored = StoredTensor::of(constant)) return fmt::format("{}", fmt::ptr(stored));
   const auto found = by_place_.find({constant.data(), constant.byte_size()});
   if (const auto elements = found == by_place_.end() ? nullptr : found->second.lock()) return elements->digest;
   std::string digest = Digest().add_bytes(constant.data(), constant.byte_size()).hex();

@@ -16,7 +16,7 @@ namespace offramp {
 class SharedWeights {
  public:
   /// The same program, whose constants share their elements with equal ones of the programs before it.
-  Program share(Program program);
+  Program share(const Program& program);
 
   /// Gives each of the program's steps the Memo of an equal step, where one still lives.
   void share(std::vector<cpu::LoweredStep>& steps, const Program& program);
@@ -28,7 +28,6 @@ class SharedWeights {
     std::string digest;
   };
 
-  Program with_shared_constants(const Program& program);
   Tensor shared(const Tensor& constant);
   std::string digest_of(const Tensor& constant) const;
   std::vector<std::string> identities(const Program& program) const;

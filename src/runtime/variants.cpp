@@ -71,4 +71,31 @@ void Variants::keep(const std::vector<Tensor>& inputs, const Variant& variant) {
   if (kept_.size() > kMostVariants) kept_.pop_front();
 }
 
+std::vector<InputSizes> likely_variants(const Program& general) {
+  std::map<std::string, InputSizes> by_symbol;
+  for (const TensorId input : general.inputs()) {
+    const ProgramTensor& declared = general.tensors()[input];
+    for (size_t axis = 0; axis < declared.type.shape.size(); ++axis) {
+      if (const auto symbol = declared.type.shape[axis].symbol_name())
+        by_symbol[*symbol].push_back({declared.name, axis});
+    }
+  }
+  InputSizes untied;
+  std::vector<InputSizes> ones(has_check(general) ? 1 : 0);
+  for (auto& [symbol, places] : by_symbol) {
+    if (places.size() > 1) untied.insert(untied.end(), places.begin(), places.end());
+    for (InputSize& place : places) place.size = 1;
+    // Every subset of the first few symbols, and each of the others alone.
+    constexpr size_t kMostSubsets = 16;
+    for (size_t i = 0, known = ones.size(); i < known && (i == 0 || known < kMostSubsets); ++i) {
+      InputSizes more = ones[i];
+      more.insert(more.end(), places.begin(), places.end());
+      ones.push_back(std::move(more));
+    }
+  }
+  ones.push_back(std::move(untied));
+  std::erase(ones, InputSizes());
+  return ones;
+}
+
 }  // namespace offramp

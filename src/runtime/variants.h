@@ -15,6 +15,7 @@ namespace offramp {
 class Variants {
  public:
   using Variant = std::shared_ptr<CompiledEntry>;
+  /// It may return null.
   using Compile = std::function<Variant(const InputSizes&)>;
 
   /// `general` must outlive it.
@@ -67,5 +68,8 @@ class Variants {
   std::deque<Kept> kept_;
   Variant latest_;
 };
+
+/// The sizes of the variants that runs are likeliest to need: that with all sizes untied, and some with sizes of 1.
+std::vector<InputSizes> likely_variants(const Program& general);
 
 }  // namespace offramp

@@ -94,7 +94,7 @@ TEST_P(MatrixKernelsTest, MultipliesFoldedPanelsAndSteppedRows) {
   constexpr int64_t kDepth = 128;
   const int64_t origin = 0;
   for (int64_t columns = 1; columns <= 2 * kernels().lanes; ++columns) {
-    const int64_t fold = kernels().fold(columns, 1, kDepth);
+    const int64_t fold = choose_fold(kernels(), columns, 1, kDepth);
     const int64_t step = fold == 1 ? 3 : 1;
     const int64_t width = round_up(columns * fold, kernels().lanes);
     for (int64_t rows = 1; rows <= 9; ++rows) {

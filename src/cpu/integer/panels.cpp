@@ -6,44 +6,12 @@
 
 #include "base/elements.h"
 #include "base/memory.h"
+#include "cpu/integer/stored_panels.h"
+#include "cpu/stored_packing.h"
 #include "cpu/weight_memory.h"
 
 namespace offramp::cpu {
 namespace {
-
-/// Which weights of a column make up one of its quads.
-struct QuadSource {
-  /// In the depth, of the first byte.
-  int32_t place = 0;
-  std::array<int64_t, 4> offsets{};
-  /// Has the bits of the bytes that are weights. The others are zero.
-  uint32_t mask = 0;
-
-  void set(int64_t byte, int64_t offset) { offsets[byte] = offset, mask |= 0xffU << (8 * byte); }
-};
-
-/// A tap's last quad steps back to end where the tap does, so that no more is read. What it meets again gets zeros.
-std::vector<QuadSource> sources_in_place(const Ints& rows, int64_t depth) {
-  std::vector<QuadSource> quads;
-  for (int64_t tap = 0; tap < rows.size(); tap += depth) {
-    for (int64_t k = 0; k < depth; k += 4) {
-      const int64_t first = std::max<int64_t>(std::min(k, depth - 4), 0);
-      QuadSource& quad = quads.emplace_back(QuadSource{static_cast<int32_t>(tap + first)});
-      for (int64_t i = k; i < std::min(k + 4, depth); ++i) quad.set(i - first, rows[tap + i]);
-    }
-  }
-  return quads;
-}
-
-std::vector<QuadSource> staged_sources(const Ints& rows, int64_t depth, const kernels::StagedKernels& staged) {
-  const int64_t taps = static_cast<int64_t>(rows.size()) / depth;
-  const int64_t padded = round_up(depth, staged.tap_step);
-  std::vector<QuadSource> quads(round_up(taps * padded, staged.depth_step) / 4);
-  for (int64_t tap = 0; tap < taps; ++tap) {
-    for (int64_t k = 0, at = tap * padded; k < depth; ++k, ++at) quads[at / 4].set(at % 4, rows[tap * depth + k]);
-  }
-  return quads;
-}
 
 /// A panel's weights as int8, before they are put in order: [quad][column][4].
 class Quads {
@@ -198,13 +166,14 @@ BytePanel pack_in_place(const Quads& quads, const kernels::IntegerKernels& kerne
   }
   const int64_t widened = kernels.short_sums ? panel.whole_quads : 0;
   panel.bytes = (static_cast<int64_t>(all.size()) + widened) * quad_bytes;
-  panel.weights = memory ? std::move(memory) : allocate(panel.bytes);
+  if (!memory) memory = allocate(panel.bytes);
+  panel.weights = memory;
   panel.places.reserve(all.size());
   for (int64_t i = 0; i < all.size(); ++i) {
     panel.places.push_back(quads.place(all[i]));
     const int8_t* weights = quads.weights(all[i]);
-    auto* first = reinterpret_cast<int16_t*>(panel.weights.get() + i * quad_bytes);
-    auto* second = reinterpret_cast<int16_t*>(panel.weights.get() + (i + widened) * quad_bytes);
+    auto* first = reinterpret_cast<int16_t*>(memory.get() + i * quad_bytes);
+    auto* second = reinterpret_cast<int16_t*>(memory.get() + (i + widened) * quad_bytes);
     if (i >= widened) {
       std::memcpy(second, weights, quad_bytes);
       continue;
@@ -232,23 +201,34 @@ BytePanels::BytePanels(const ByteWeights& weights, const kernels::IntegerKernels
       panels(weights.groups * panels_per_group),
       column_sums(weights.groups * strips_per_group * kernels::kStripColumns) {
   const auto depth = static_cast<int64_t>(weights.rows.size());
-  const auto sources_of = [&](const Ints& rows) {
-    return staged ? staged_sources(rows, weights.depth, *staged) : sources_in_place(rows, weights.depth);
-  };
-  const auto pack = staged ? pack_staged : pack_in_place;
-  const std::vector<QuadSource> sources = sources_of(weights.rows);
-  const int64_t column_bytes = 4 * static_cast<int64_t>(sources.size());
-  if (staged) staged_depth = column_bytes;
+  const std::vector<QuadSource> sources = quad_sources(weights.rows, weights.depth, staged);
+  if (staged) staged_depth = 4 * static_cast<int64_t>(sources.size());
 
-  // The weights are packed as int8, which moves the zero points of uint8 ones.
-  const uint8_t shift = weights.values.dtype() == DType::uint8 ? 128 : 0;
-  if (std::ranges::any_of(weights.zeros, [&](int32_t zero) { return zero != shift; })) {
-    zeros.resize(column_sums.size());
-    const std::array<uint8_t, 4> quad{1, 1, 1, 1};
-    ones = pack(Quads(sources_of(Ints(depth)), quad.data(), 0, 1, kernels.lanes, 0), kernels,
-                staged ? allocate(column_bytes * kernels.lanes) : nullptr);
+  const StoredPanels stored(weights, kernels, sources, *this);
+  if (!stored.load(*this)) {
+    pack(weights, sources, kernels, pool);
+    stored.store(*this);
   }
 
+  if (std::ranges::all_of(weights.zeros, [&](int32_t zero) { return zero == weights.flip(); })) return;
+  zeros.resize(column_sums.size());
+  for (int64_t column = 0; column < weights.groups * weights.columns; ++column) {
+    const int64_t entry =
+        column / weights.columns * strips_per_group * kernels::kStripColumns + column % weights.columns;
+    zeros[entry] = weights.zeros[column] - weights.flip();
+    column_sums[entry] = static_cast<int32_t>(column_sums[entry] - depth * zeros[entry]);
+  }
+  const std::array<uint8_t, 4> quad{1, 1, 1, 1};
+  const std::vector<QuadSource> same_byte = quad_sources(Ints(depth), weights.depth, staged);
+  const Quads quads(same_byte, quad.data(), 0, 1, kernels.lanes, 0);
+  ones = staged ? pack_staged(quads, kernels, allocate(staged_depth * kernels.lanes))
+                : pack_in_place(quads, kernels, nullptr);
+}
+
+void BytePanels::pack(const ByteWeights& weights, const std::vector<QuadSource>& sources,
+                      const kernels::IntegerKernels& kernels, ThreadPool& pool) {
+  const Tensor values = plain_weights(weights.values);
+  const int64_t column_bytes = 4 * static_cast<int64_t>(sources.size());
   // One block for all the panels may get huge pages.
   const int64_t group_bytes = round_up(weights.columns, kernels.lanes) * column_bytes;
   const std::shared_ptr<std::byte> block =
@@ -258,21 +238,17 @@ BytePanels::BytePanels(const ByteWeights& weights, const kernels::IntegerKernels
     const int64_t first = index % panels_per_group * width;
     const int64_t columns = std::min(width, weights.columns - first);
     const int64_t column = group * weights.columns + first;
-    const Quads quads(sources, static_cast<const uint8_t*>(weights.values.data()) + column * weights.column_stride,
-                      weights.column_stride, columns, kernels.lanes, shift);
-    const auto sums = quads.column_sums();
-    const int64_t entry = group * strips_per_group * kernels::kStripColumns + first;
-    for (int64_t i = 0; i < columns; ++i) {
-      const int32_t zero = weights.zeros[column + i] - shift;
-      column_sums[entry + i] = static_cast<int32_t>(sums[i] - depth * zero);
-      if (!zeros.empty()) zeros[entry + i] = zero;
-    }
+    const Quads quads(sources, static_cast<const uint8_t*>(values.data()) + column * weights.column_stride,
+                      weights.column_stride, columns, kernels.lanes, weights.flip());
+    std::copy_n(quads.column_sums().begin(), columns,
+                column_sums.begin() + group * strips_per_group * kernels::kStripColumns + first);
     std::byte* const start = block ? block.get() + group * group_bytes + first * column_bytes : nullptr;
-    panels[index] = pack(quads, kernels, {block, start});
+    panels[index] = (staged ? pack_staged : pack_in_place)(quads, kernels, {block, start});
   };
-  pool.run_ranges(static_cast<int64_t>(panels.size()), width * depth / 4, [&](int64_t begin, int64_t end, int) {
+  pool.run_ranges(static_cast<int64_t>(panels.size()), width * column_bytes / 4, [&](int64_t begin, int64_t end, int) {
     for (int64_t index = begin; index < end; ++index) pack_panel(index);
   });
+  release_mapped_pages(values.data(), values.byte_size());
 }
 
 }  // namespace offramp::cpu

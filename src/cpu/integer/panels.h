@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cpu/integer/group.h"
+#include "cpu/integer/quad_sources.h"
 
 namespace offramp::cpu {
 
@@ -18,6 +19,9 @@ struct ByteWeights {
   /// The weight (k, n) is at rows[k] + n * column_stride, where n counts through the groups.
   Ints rows;
   int64_t column_stride;
+
+  /// They are packed as int8, which moves the zero points of uint8 ones.
+  uint8_t flip() const { return values.dtype() == DType::uint8 ? 128 : 0; }
 };
 
 /// Some columns, as `kernels::BytePanelProduct` takes them.
@@ -28,7 +32,7 @@ struct BytePanel {
   std::vector<int32_t> places;
   int64_t whole_quads = 0;
   std::vector<int32_t> runs;
-  std::shared_ptr<std::byte> weights;
+  std::shared_ptr<const std::byte> weights;
   int64_t bytes = 0;
 };
 
@@ -53,6 +57,11 @@ struct BytePanels {
 
   /// With `zeros`, a column of ones, which sums each row of the input.
   BytePanel ones;
+
+ private:
+  /// Makes the panels, and sums their columns.
+  void pack(const ByteWeights& weights, const std::vector<QuadSource>& sources, const kernels::IntegerKernels& kernels,
+            ThreadPool& pool);
 };
 
 }  // namespace offramp::cpu

@@ -1,4 +1,3 @@
-#include "base/mapped_file.h"
 #include "cpu/integer/gemm.h"
 #include "cpu/integer/padded_bytes.h"
 #include "cpu/products/conv.h"
@@ -123,13 +122,12 @@ Kernel product_kernel(const IntegerGroup& group, const Epilogue& epilogue, const
                       const PaddedBytes& input, const ByteGemm::Shape& shape, const Ints& rows, int64_t column_stride) {
   const Tensor& weights = signature.inputs[1].value;
   const auto panels = signature.memo.get<BytePanels>("panels of depth " + std::to_string(shape.depth), [&] {
-    auto packed = std::make_shared<BytePanels>(
+    return std::make_shared<BytePanels>(
         ByteWeights{weights, group.weight_zeros, shape.groups, shape.columns, shape.depth, rows, column_stride},
         signature.kernels.integer, signature.pool);
-    release_mapped_pages(weights.data(), weights.byte_size());
-    return packed;
   });
   Kernel kernel{typed_name("gemm", signature)};
+  kernel.has_own_weights = true;
   kernel.cached_bytes = static_cast<int64_t>(weights.byte_size());
   kernel.run = ByteProduct(group, epilogue, signature, input, shape, panels, kernel);
   if (epilogue.residual) kernel.may_overwrite = {kResidualInput};

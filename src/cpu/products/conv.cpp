@@ -39,7 +39,7 @@ Kernel conv_by_gemm(const ops::Conv& op, const Epilogue& epilogue, const Signatu
 
   Kernel kernel{"gemm float32 " + channels_last_name(signature.outputs[0].rank())};
   const PaddedInput input(signature.inputs[0], conv_margins(op, signature), kernel);
-  const int64_t fold = choose_fold(signature.kernels, columns, taps, channels);
+  const int64_t fold = kernels::choose_fold(signature.kernels.matrix, columns, taps, channels);
   const PackedWeights weights =
       pack_matrices(signature, kernel, "panels",
                     {multiples(op.groups, columns * channels * taps), all_sums(iota(taps), multiples(channels, taps)),

@@ -96,7 +96,7 @@ Kernel prepare(const ops::ConvTranspose& op, const Epilogue& epilogue, const Sig
       start += phase.first_output * to[i + 1];
       residual_start += phase.first_output * residual[i + 1];
     }
-    shape.fold = choose_fold(signature.kernels, columns, static_cast<int64_t>(taps.size()), channels);
+    shape.fold = kernels::choose_fold(signature.kernels.matrix, columns, static_cast<int64_t>(taps.size()), channels);
     std::vector<Gemm::Start> groups(op.groups);
     for (int64_t g = 0; g < op.groups; ++g) {
       groups[g] = {g * channels, g, g * columns, start + g * columns, residual_start + g * columns};

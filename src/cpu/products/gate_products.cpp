@@ -37,7 +37,20 @@ PackedWeights GateProducts::pack(const Signature& signature, Kernel& kernel, int
               packed + first * depth, strip, depth, std::min(strip, columns - first));
   };
   const int64_t strips = ceil_div(columns_, strip_);
-  return {signature, kernel, key + " in strips", strips * strip_ * hidden_, strips, pack_strip};
+  const auto describe = [&](Pieces& pieces) {
+    constexpr auto kFloat = static_cast<int64_t>(sizeof(float));
+    for (int64_t first = 0; first < columns_; first += strip_) {
+      pieces.add({.offset = first * hidden_ * kFloat,
+                  .first = start + first * hidden_,
+                  .row_pitch = strip_ * kFloat,
+                  .columns = std::min(strip_, columns_ - first),
+                  .column_pitch = kFloat,
+                  .column_stride = hidden_},
+                 iota(hidden_));
+    }
+  };
+  const PackedWeights::Layout layout{{hidden_, columns_, strip_}, describe};
+  return {signature, kernel, key + " in strips", strips * strip_ * hidden_, strips, pack_strip, layout};
 }
 
 void GateProducts::run(const float* state, const float* weights, float* gates, int64_t turn, ThreadPool& pool) const {

@@ -92,7 +92,7 @@ Kernel prepare(const ops::MatMul& op, const Epilogue& epilogue, const Signature&
   // With one `b`, all of `a` is one tall matrix.
   if (matrices == 1) sizes.rows = signature.outputs[0].size() / columns;
   Kernel kernel{"gemm float32"};
-  const int64_t fold = choose_fold(signature.kernels, columns, 1, depth);
+  const int64_t fold = kernels::choose_fold(signature.kernels.matrix, columns, 1, depth);
   const PackedWeights weights = pack_matrices(
       signature, kernel, "panels",
       {multiples(matrices, depth * columns), multiples(depth, sizes.depth_stride), columns, sizes.column_stride, fold});

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "base/packing.h"
 #include "cpu/kernel.h"
 #include "kernels/matrix.h"
 
@@ -31,6 +32,11 @@ class Panels {
   /// which may be unaligned. `packed` is the start of that panel.
   void pack(int64_t panel, const void* source, std::span<const int64_t> rows, int64_t column_stride,
             float* packed) const;
+  /// Says where `pack` puts the elements of a matrix that starts at `first`, whose first panel is `offset` floats in.
+  void describe(int64_t first, std::span<const int64_t> rows, int64_t column_stride, int64_t offset,
+                Pieces& pieces) const;
+  /// All that decides the panels.
+  Ints sizes() const { return {columns_, fold_, lanes_, count_}; }
 
  private:
   const kernels::Table& kernels_;
@@ -41,11 +47,6 @@ class Panels {
   int64_t vectors_;
   int64_t count_;
 };
-
-/// The fold for a product whose rows are `taps` runs of `depth` floats.
-inline int64_t choose_fold(const kernels::Table& kernels, int64_t columns, int64_t taps, int64_t depth) {
-  return kernels.matrix.fold ? kernels.matrix.fold(columns, taps, depth) : 1;
-}
 
 /// 0, stride, 2 * stride and so on.
 Ints multiples(int64_t count, int64_t stride);
@@ -61,16 +62,24 @@ class PackedWeights {
   /// Does one of several independent parts of the work. `source` may be unaligned.
   using Pack = std::function<void(const void* source, int64_t part, float* packed)>;
 
+  /// What it takes for a compiled model to hold them.
+  struct Layout {
+    /// With the key and the weights, they decide every packed byte. Empty for weights that are quick to pack.
+    Ints sizes;
+    /// Null where packing does arithmetic.
+    std::function<void(Pieces&)> describe;
+  };
+
   /// `key` tells this arrangement from the step's others.
   PackedWeights(const Signature& signature, Kernel& kernel, const std::string& key, int64_t floats, int64_t parts,
-                Pack pack);
+                Pack pack, const Layout& layout = {});
 
   const float* get(const Call& call) const;
   /// Null unless they are packed once.
-  const float* constant() const { return reinterpret_cast<const float*>(constant_.get()); }
+  const float* constant() const { return constant_ ? reinterpret_cast<const float*>(constant_->view.data()) : nullptr; }
 
  private:
-  std::shared_ptr<std::byte> constant_;
+  std::shared_ptr<const SharedBytes> constant_;
   size_t scratch_offset_ = 0;
   int64_t parts_ = 0;
   Pack pack_;

@@ -59,9 +59,10 @@ class Winograd {
         residual_pitch_(epilogue.residual ? signature.inputs[kResidualInput].pitch() : 0),
         panels_(signature.outputs[0].shape.back(), signature.kernels, 1, late ? kernels_.lanes : 0),
         operands_(epilogue, signature),
-        weights_(signature, kernel, late ? "winograd taps" : "winograd " + std::to_string(tiling.points()),
-                 weight_rows() * panels_.total_width(), panels_.count(),
-                 [&](const void* source, int64_t panel, float* packed) { pack(source, panel, packed); }),
+        weights_(
+            signature, kernel, late ? "winograd taps" : "winograd " + std::to_string(tiling.points()),
+            weight_rows() * panels_.total_width(), panels_.count(),
+            [&](const void* source, int64_t panel, float* packed) { pack(source, panel, packed); }, layout()),
         height_(cut_tasks(signature.threads)),
         inputs_(late, tiling.points(), height_, depth_, kernels_.lanes),
         products_(late, tiling.points(), height_, panels_.width(panels_.count() - 1), kernels_.lanes),
@@ -111,6 +112,15 @@ class Winograd {
   void pack(const void* source, int64_t panel, float* packed) const {
     if (!late_) return tiling_.pack(panels_, panel, depth_, source, packed);
     panels_.pack(panel, source, iota(weight_rows()), weight_rows(), packed + panel_start(panel));
+  }
+
+  PackedWeights::Layout layout() const {
+    PackedWeights::Layout layout{panels_.sizes()};
+    layout.sizes.insert(layout.sizes.end(), {depth_, tiling_.down.kernel, tiling_.across.kernel});
+    if (late_) {
+      layout.describe = [this](Pieces& pieces) { panels_.describe(0, iota(weight_rows()), weight_rows(), 0, pieces); };
+    }
+    return layout;
   }
 
   /// Returns the most tiles in a block.

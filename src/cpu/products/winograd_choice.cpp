@@ -21,7 +21,7 @@ std::optional<WinogradMethod> choose_winograd(const ops::Conv& op, const Signatu
   // A tile's transforms, shared among its products.
   const double transforms = static_cast<double>(ceil_div(filters[1], matrix.lanes) + vectors) / (filters[1] * vectors);
   // It rounds more than the GEMM, so it has to win clearly.
-  const int64_t fold = choose_fold(signature.kernels, filters[0], taps, filters[1]);
+  const int64_t fold = kernels::choose_fold(signature.kernels.matrix, filters[0], taps, filters[1]);
   const double filled = static_cast<double>(ceil_div(filters[0] * fold, matrix.lanes)) / (fold * vectors);
   double least = 0.8 * product_cost(filled * pixels * taps, taps, matrix.lanes);
   std::optional<WinogradMethod> best;

@@ -1,13 +1,17 @@
 #pragma once
 
+#include "base/flatbuffer.h"
 #include "base/mapped_file.h"
-#include "import/tflite/flatbuffer.h"
+#include "import/tflite/flexbuffer.h"
 #include "import/tflite/schema.h"
 #include "ops/type.h"
 
 // A TFLite file's tables, read when they are asked for. Each index is checked as it is followed.
 
 namespace offramp::tflite {
+
+using flat::Table;
+using flat::Tables;
 
 /// Stands for an optional input that is left out.
 constexpr int64_t kAbsent = -1;

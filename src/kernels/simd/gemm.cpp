@@ -188,15 +188,6 @@ void multiply_panel(const Panel& p) {
 
 }  // namespace
 
-int64_t best_fold(int64_t columns, int64_t taps, int64_t depth) {
-  // Adding up the lanes at the end costs a few steps for each halving.
-  const auto suits = [=](int64_t fold) { return kLanes > 1 && depth % fold == 0 && taps * depth >= 8 * fold; };
-  if (columns == 1 && suits(kLanes)) return kLanes;
-  if (4 * columns <= kLanes && suits(4)) return 4;
-  const bool leaves_half_a_vector = 2 * columns <= kLanes || (columns > kLanes && 2 * columns <= 3 * kLanes);
-  return leaves_half_a_vector && suits(2) ? 2 : 1;
-}
-
 void multiply(const PanelProduct& product) {
   Panel p;
   static_cast<PanelProduct&>(p) = product;

@@ -17,7 +17,6 @@ constexpr int kPanelVectors = kRegisters / 8;
 constexpr int kTileRows = 6;
 
 void multiply(const PanelProduct& product);
-int64_t best_fold(int64_t columns, int64_t taps, int64_t depth);
 void depthwise(const DepthwiseBlock& block);
 template <int kPoints>
 void winograd_input(const WinogradInput& tiles);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+namespace offramp {
+
+/// Replaces the file by these bytes, whole or not at all, so that those who have mapped the old one keep it. Until then
+/// they are in PATH.XXXXXXXX.partial. Throws `io`.
+void write_file(const std::filesystem::path& path, const std::vector<std::string_view>& parts);
+
+}  // namespace offramp

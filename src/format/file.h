@@ -1,0 +1,41 @@
+#pragma once
+
+#include "base/flatbuffer.h"
+#include "base/stored_tensor.h"
+#include "format/schema.h"
+#include "graph/model.h"
+#include "offramp/session.h"
+
+namespace offramp::format {
+
+bool is_compiled(std::string_view bytes);
+
+/// An .ofr file, whose weights are read in place. Damage throws `invalid_model`, and what only a newer release knows
+/// throws `unsupported`. Messages leave it to the caller to name the file.
+class File {
+ public:
+  /// Bytes that are not aligned to `kAlignment` are copied.
+  explicit File(SharedBytes bytes);
+
+  CompiledInfo info() const;
+  /// Its graphs are optimised already.
+  Model model() const;
+  /// The closest variant of an entry that can take inputs which need these sizes, if there is one.
+  std::optional<Model::Entry> variant(size_t index, const InputSizes& sizes) const;
+  /// What delegates have saved, by their keys.
+  std::map<std::string, SharedBytes> bundles() const;
+
+  void check_weights() const;
+
+ private:
+  SharedBytes read_range(const flat::Table& table) const;
+  std::shared_ptr<StoredTensor> read_weights(const flat::Table& table) const;
+  Model::Entry read_entry(const flat::Table& table) const;
+
+  Header header_;
+  SharedBytes bytes_;
+  flat::Table root_;
+  std::vector<std::shared_ptr<StoredTensor>> weights_;
+};
+
+}  // namespace offramp::format

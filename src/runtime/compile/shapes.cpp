@@ -1,0 +1,98 @@
+#include "runtime/compile/shapes.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "offload/specialise.h"
+
+namespace offramp {
+namespace {
+
+const Ints* find_shape(const InputShapes& shapes, const Port& port) {
+  auto found = shapes.find(port.name);
+  if (found == shapes.end() && !port.alias.empty()) found = shapes.find(port.alias);
+  return found == shapes.end() ? nullptr : &found->second;
+}
+
+template <class Named>
+void check_known(const Named& given, const std::set<std::string>& known, std::string_view what) {
+  for (const auto& [name, value] : given) {
+    if (known.contains(name)) continue;
+    std::vector<std::string> names(known.size());
+    std::ranges::transform(known, names.begin(), quote_if_needed);
+    fail(ErrorCode::invalid_input, "shapes names the {} {}, which is unknown; the model has {}", what,
+         quote_if_needed(name), join(names));
+  }
+}
+
+void check_fit(const Port& port, const Value& input, const Ints& shape) {
+  const bool fits = port.kind == Port::Kind::tensor && std::ranges::equal(input.shape(), shape, may_equal) &&
+                    std::ranges::all_of(shape, [](int64_t size) { return size >= 0; });
+  if (fits) return;
+  fail(ErrorCode::invalid_input, "shapes gives {} for the input {}, which is {}", to_string(shape),
+       quote_if_needed(port.name), port.kind == Port::Kind::tensor ? to_string(input.type) : "a sequence");
+}
+
+}  // namespace
+
+InputSizes GivenShapes::sizes_for(const Model::Entry& entry) {
+  const auto found = options_.entry_shapes.find(entry.name);
+  const InputShapes own = found == options_.entry_shapes.end() ? InputShapes() : found->second;
+  std::set<std::string> names;
+  std::map<const Value*, Ints> shapes;
+  std::map<std::string, int64_t> by_symbol;
+  auto next = entry.graph.inputs().begin();
+  for (const Port& port : entry.inputs) {
+    const Value* input = *std::exchange(next, next + static_cast<ptrdiff_t>(port.tensor_count()));
+    if (port.kind == Port::Kind::variable) continue;
+    names.insert({port.name, port.alias.empty() ? port.name : port.alias});
+    const Ints* shape = find_shape(own, port) ? find_shape(own, port) : find_shape(options_.shapes, port);
+    if (!shape) continue;
+    check_fit(port, *input, shapes[input] = *shape);
+    for (size_t axis = 0; axis < shape->size(); ++axis) {
+      if (const auto symbol = input->shape()[axis].symbol_name()) by_symbol.emplace(*symbol, (*shape)[axis]);
+    }
+  }
+  check_known(own, names, "input");
+  entry_names_.insert(entry.name);
+  input_names_.merge(names);
+
+  InputSizes sizes;
+  for (const Value* input : entry.graph.inputs()) {
+    for (size_t axis = 0; axis < input->shape().size(); ++axis) {
+      const auto symbol = input->shape()[axis].symbol_name();
+      if (!symbol || !by_symbol.contains(*symbol)) continue;
+      sizes.push_back({input->name, axis, shapes.contains(input) ? shapes[input][axis] : by_symbol[*symbol]});
+    }
+  }
+  return sizes;
+}
+
+void GivenShapes::check_all_used() const {
+  check_known(options_.entry_shapes, entry_names_, "entry");
+  check_known(options_.shapes, input_names_, "input");
+}
+
+Model::Entry with_fixed_sizes(const Source& source, size_t index, Model::Entry general, const InputSizes& sizes) {
+  try {
+    if (!source.compiled()) return source.read_variant(index, general.name, sizes).value();
+    // Its passes have relied on sizes of one name being equal, which only the source model could undo.
+    std::vector<Dims> shapes;
+    std::map<std::string, Dim> by_symbol;
+    for (const Value* input : general.graph.inputs()) {
+      const Dims& shape = shapes.emplace_back(with_sizes(input->shape(), input->name, sizes));
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        const auto symbol = input->shape()[axis].symbol_name();
+        require(!symbol || by_symbol.emplace(*symbol, shape[axis]).first->second == shape[axis],
+                "the sizes named {} differ; compile it from its source", symbol.value_or(""));
+      }
+    }
+    general.graph = offload::with_shapes(freeze(general.graph), shapes);
+    return general;
+  } catch (const Error& error) {
+    const ErrorCode code = error.code() == ErrorCode::invalid_model ? ErrorCode::invalid_input : error.code();
+    fail(code, "{} does not take these shapes: {}", source.description(), error.what());
+  }
+}
+
+}  // namespace offramp

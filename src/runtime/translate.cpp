@@ -1,0 +1,14 @@
+#include "runtime/translate.h"
+
+#include "import/import.h"
+#include "passes/optimise.h"
+
+namespace offramp {
+
+Model translate(const SharedBytes& bytes, const std::filesystem::path& path, const InputSizes& sizes) {
+  Model model = import_model(bytes, path, passes::fold_on_cpu, sizes);
+  for (Model::Entry& entry : model.entries) passes::optimise(entry.graph);
+  return model;
+}
+
+}  // namespace offramp

@@ -1,6 +1,7 @@
 #include "runtime/compile/shapes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "offload/specialise.h"

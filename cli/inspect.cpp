@@ -18,6 +18,22 @@ std::string quantization_text(const std::optional<Quantization>& quantization) {
   return fmt::format("scale {}, zero point {}", quantization->scales.front(), quantization->zero_points.front());
 }
 
+void print_file(const CompiledInfo& file, bool is_checked) {
+  std::vector<Row> rows{{"format", fmt::format("version {}, written by Offramp {}", file.format_version, file.release)},
+                        {"target", file.target}};
+  for (const std::string& delegate : file.delegates) rows.push_back({"delegate", delegate});
+  if (is_checked) rows.push_back({"weights", "match their checksum"});
+  print_table("ll", rows);
+  print("\n");
+}
+
+Json describe_file(const CompiledInfo& file) {
+  return {{"format_version", file.format_version},
+          {"release", file.release},
+          {"target", file.target},
+          {"delegates", file.delegates}};
+}
+
 void print_interface(const Entry& entry) {
   std::vector<Row> rows;
   for (const auto* tensors : {&entry.inputs, &entry.outputs}) {
@@ -46,6 +62,8 @@ void print_ops(const Explanation& explanation) {
 
 void inspect(const Options& options) {
   const Session session = open_model(options);
+  if (options.check) session.check_weights();
+  const std::vector<CompiledInfo> files = session.compiled_info();
   if (options.json) {
     Json report{{"inputs", describe(session.inputs())}, {"outputs", describe(session.outputs())}};
     report.update(describe(session.explain()));
@@ -53,10 +71,12 @@ void inspect(const Options& options) {
       report["entries"].push_back(
           {{"name", entry.name}, {"inputs", describe(entry.inputs)}, {"outputs", describe(entry.outputs)}});
     }
+    if (!files.empty()) report["compiled"] = describe_file(files.front());
     if (options.graph) report["graph"] = session.graph_text();
     return print_json(report);
   }
   if (options.graph) return print(printable_lines(session.graph_text()));
+  for (const CompiledInfo& file : files) print_file(file, options.check);
   const std::vector<Entry>& entries = session.entries();
   for (const Entry& entry : entries) {
     if (&entry != &entries.front()) print("\n");

@@ -54,16 +54,21 @@ void add_channel_values(CLI::App& command, const std::string& flag, std::vector<
   command.add_option_function<std::string>(flag, keep, help)->type_name("R,G,B");
 }
 
+void add_shape_flag(CLI::App& command, Options& options, const std::string& names, const std::string& help) {
+  const auto is_shape = [](const std::string& text) { return shape_in(text).has_value(); };
+  command.add_option("--shape", options.shapes, help)
+      ->type_name(names + "1x3x224x224")
+      ->allow_extra_args(false)
+      ->check(expecting("a shape such as image=1x3x224x224", is_shape));
+}
+
 void add_input_flags(CLI::App& command, Options& options) {
-  command.add_option("--entry", options.entry, "Which of a TFLite model's signatures; by default, the first")
+  command
+      .add_option("--entry", options.entry, "Which entry of an .ofr file, or TFLite signature; by default, the first")
       ->type_name("NAME");
   command.add_option("-i,--input", options.inputs, "A .npy file or a picture; without a name, for the next input")
       ->type_name("[NAME=]FILE");
-  const auto is_shape = [](const std::string& text) { return shape_in(text).has_value(); };
-  command.add_option("--shape", options.shapes, "The shape of an input with dynamic dimensions")
-      ->type_name("[NAME=]1x3x224x224")
-      ->allow_extra_args(false)
-      ->check(expecting("a shape such as image=1x3x224x224", is_shape));
+  add_shape_flag(command, options, "[NAME=]", "The shape of an input with dynamic dimensions");
   add_channel_values(command, "--mean", options.normalisation.mean, false,
                      "Subtracted from a picture's values, which are in 0..1");
   add_channel_values(command, "--std", options.normalisation.deviation, true, "Divides a picture's values after that");
@@ -73,10 +78,7 @@ CLI::Option* add_delegate_flag(CLI::App& command, Options& options, const std::s
   return command.add_option("-d,--delegate", options.delegates, help)->type_name("NAME[:KEY=VALUE,...]");
 }
 
-CLI::App& add_command(CLI::App& app, Options& options, const std::string& name, void (*action)(const Options&),
-                      const std::string& help) {
-  CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("MODEL", options.model, "An ONNX or TFLite file")->required()->type_name("");
+void add_session_flags(CLI::App& command, Options& options) {
   add_delegate_flag(command, options, "A delegate or a plug-in's path; in order of preference")
       ->allow_extra_args(options.model_comes_first);
   command.add_flag("--no-fallback", options.no_fallback, "Fail if the CPU would do more than move or convert data");
@@ -88,8 +90,29 @@ CLI::App& add_command(CLI::App& app, Options& options, const std::string& name, 
       ->allow_extra_args(false)
       ->check(expecting("an output and an input, such as next=previous", is_pair));
   command.add_flag("--json", options.json, "Print JSON");
+}
+
+CLI::App& add_command(CLI::App& app, Options& options, const std::string& name, void (*action)(const Options&),
+                      const std::string& help) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("MODEL", options.model, "An ONNX, TFLite or .ofr file")->required()->type_name("");
+  add_session_flags(command, options);
   command.callback([&options, action] { action(options); });
   return command;
+}
+
+void add_compile_command(CLI::App& app, Options& options) {
+  CLI::App& command = *app.add_subcommand("compile", "Write an .ofr file, which opens at once");
+  command.add_option("MODEL", options.models, "ONNX, TFLite or .ofr files; each of several is an entry")
+      ->required()
+      ->type_name("[ENTRY=]FILE");
+  command.add_option("-o,--output", options.output_file, "The file to write")->required()->type_name("FILE.ofr");
+  command
+      .add_option("--target", options.target, "Pack the weights for this instruction set; by default, this machine's")
+      ->type_name("ISA");
+  add_shape_flag(command, options, "[[ENTRY:]NAME=]", "Fix an input's shape, in one entry or in each that has it");
+  add_session_flags(command, options);
+  command.callback([&options] { compile_models(options); });
 }
 
 void add_commands(CLI::App& app, Options& options) {
@@ -105,6 +128,7 @@ void add_commands(CLI::App& app, Options& options) {
 
   CLI::App& inspecting = add_command(app, options, "inspect", inspect, "List a model's inputs, outputs and steps");
   inspecting.add_flag("--graph", options.graph, "Print the optimised program");
+  inspecting.add_flag("--check", options.check, "Verify the checksum of an .ofr file's weights");
 
   CLI::App& explaining = add_command(app, options, "explain", explain, "Say where each step runs, and why");
   add_input_flags(explaining, options);
@@ -112,6 +136,8 @@ void add_commands(CLI::App& app, Options& options) {
   CLI::App& profiling = add_command(app, options, "profile", profile, "Time each step; inputs not given are made up");
   add_input_flags(profiling, options);
   add_count(profiling, "--runs", options.runs, "Report the fastest of N runs; 5 by default");
+
+  add_compile_command(app, options);
 
   CLI::App& listing = *app.add_subcommand("devices", "List the devices that delegates find, or test them");
   add_delegate_flag(listing, options, "A delegate or a plug-in's path; by default, every built-in one");

@@ -6,11 +6,10 @@ namespace offramp::cli {
 namespace {
 
 /// Where the '=' of "OUTPUT=INPUT" is. Names may hold one too, and then only the model can tell.
-size_t state_split(const std::string& pair, const Options& options) {
+size_t state_split(const std::string& pair, const ListEntries& entries) {
   const size_t first = pair.find('=');
   if (first == pair.rfind('=')) return first;
-  const Session plain(options.model, {.threads = 1});
-  for (const Entry& entry : plain.entries()) {
+  for (const Entry& entry : entries()) {
     for (const TensorInfo& output : entry.outputs) {
       for (const TensorInfo& input : entry.inputs) {
         if (pair == output.name + "=" + input.name) return output.name.size();
@@ -22,19 +21,24 @@ size_t state_split(const std::string& pair, const Options& options) {
 
 }  // namespace
 
-Session open_model(const Options& options) {
+SessionOptions session_options(const Options& options, const ListEntries& entries) {
   SessionOptions chosen{.threads = options.threads,
                         .delegates = options.delegates,
                         .fallback = !options.no_fallback,
                         .cache_dir = options.cache_dir};
   for (const std::string& pair : options.state) {
-    const size_t split = state_split(pair, options);
+    const size_t split = state_split(pair, entries);
     const std::string output = pair.substr(0, split);
     if (!chosen.state.emplace(output, pair.substr(split + 1)).second) {
       bad_input("--state is given twice for output \"{}\"", output);
     }
   }
-  return Session(options.model, chosen);
+  return chosen;
+}
+
+Session open_model(const Options& options) {
+  const std::filesystem::path model = options.model;
+  return Session(model, session_options(options, [&] { return entries_of(model); }));
 }
 
 const Entry& chosen_entry(const Session& session, const Options& options) {

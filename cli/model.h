@@ -5,6 +5,12 @@
 
 namespace offramp::cli {
 
+/// Gives a model's entries, at the cost of opening it. Only a flag that is ambiguous without them calls it.
+using ListEntries = std::function<std::vector<Entry>()>;
+
+std::vector<Entry> entries_of(const auto& model) { return Session(model, {.threads = 1}).entries(); }
+
+SessionOptions session_options(const Options& options, const ListEntries& entries);
 Session open_model(const Options& options);
 
 /// The one that `--entry` names, or else the first.

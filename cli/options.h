@@ -21,6 +21,7 @@ struct Normalisation {
 /// The flags of all the commands.
 struct Options {
   std::string model;
+  std::vector<std::string> models;  ///< [ENTRY=]MODEL
   /// Only then does one -d take several delegates, for it would otherwise swallow the model.
   bool model_comes_first = false;
   int threads = 0;
@@ -35,11 +36,14 @@ struct Options {
   std::vector<std::string> shapes;  ///< [NAME=]1x3x224x224
   Normalisation normalisation;
 
+  std::string output_file;
+  std::string target;
   std::optional<std::string> output_folder;
   std::optional<std::string> labels;
   std::optional<int> top;
   std::optional<int> runs;
   bool graph = false;
+  bool check = false;
   bool test = false;
 };
 

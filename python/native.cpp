@@ -9,8 +9,8 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include "offramp/compile.h"
 #include "offramp/devices.h"
-#include "offramp/session.h"
 
 namespace nb = nanobind;
 
@@ -194,30 +194,61 @@ std::vector<std::string> specs_of(const nb::list& delegates) {
   return specs;
 }
 
-/// Of a path, or of bytes that `model` keeps alive.
-decltype(NamedModel::model) source_of(nb::handle model) {
-  if (!nb::isinstance<nb::bytes>(model)) return std::filesystem::path(name_from_python(model));
+std::filesystem::path path_of(nb::handle path) { return name_from_python(path); }
+
+/// `model` keeps them alive.
+std::span<const std::byte> bytes_of(nb::handle model) {
   const auto bytes = nb::borrow<nb::bytes>(model);
-  return std::span(static_cast<const std::byte*>(bytes.data()), bytes.size());
+  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
 }
 
-Session open_session(nb::handle model, int threads, const nb::dict& state, const nb::list& delegates, bool fallback,
-                     const nb::str& cache_dir) {
-  SessionOptions options{.threads = threads,
-                         .delegates = specs_of(delegates),
-                         .fallback = fallback,
-                         .cache_dir = name_from_python(cache_dir)};
-  for (const auto& [output, input] : state) options.state[name_from_python(output)] = name_from_python(input);
-  if (!nb::isinstance<nb::dict>(model)) {
-    const auto open = [&](const auto& source) { return without_gil([&] { return Session(source, options); }); };
-    return std::visit(open, source_of(model));
+/// Of what `_options.session` returns.
+SessionOptions options_of(const nb::dict& given) {
+  SessionOptions options{.threads = nb::cast<int>(given["threads"]),
+                         .delegates = specs_of(nb::cast<nb::list>(given["delegates"])),
+                         .fallback = nb::cast<bool>(given["fallback"]),
+                         .cache_dir = name_from_python(given["cache_dir"])};
+  for (const auto& [output, input] : nb::cast<nb::dict>(given["state"])) {
+    options.state[name_from_python(output)] = name_from_python(input);
   }
+  return options;
+}
+
+/// Calls `action`, without the GIL, with a path, bytes, or the NamedModels of a dict.
+auto with_model(nb::handle model, const auto& action) {
+  const auto released = [&](const auto& source) { return without_gil([&] { return action(source); }); };
+  if (nb::isinstance<nb::bytes>(model)) return released(bytes_of(model));
+  if (!nb::isinstance<nb::dict>(model)) return released(path_of(model));
   std::vector<NamedModel> models;
   models.reserve(nb::len(model));
   for (const auto& [entry, source] : nb::borrow<nb::dict>(model)) {
-    models.push_back({name_from_python(entry), source_of(source)});
+    using Source = decltype(NamedModel::model);
+    const bool is_bytes = nb::isinstance<nb::bytes>(source);
+    models.push_back({name_from_python(entry), is_bytes ? Source(bytes_of(source)) : Source(path_of(source))});
   }
-  return without_gil([&] { return Session(models, options); });
+  return released(models);
+}
+
+Session open_session(nb::handle model, const nb::dict& given) {
+  const SessionOptions options = options_of(given);
+  return with_model(model, [&](const auto& source) { return Session(source, options); });
+}
+
+InputShapes shapes_of(nb::handle given) {
+  InputShapes shapes;
+  for (const auto& [input, sizes] : nb::cast<nb::dict>(given)) {
+    shapes[name_from_python(input)] = nb::cast<std::vector<int64_t>>(sizes);
+  }
+  return shapes;
+}
+
+void compile_model(nb::handle model, const nb::str& output, const nb::dict& shapes, const nb::dict& entry_shapes,
+                   const nb::str& target, const nb::dict& session) {
+  CompileOptions options{
+      .session = options_of(session), .shapes = shapes_of(shapes), .target = name_from_python(target)};
+  for (const auto& [entry, own] : entry_shapes) options.entry_shapes[name_from_python(entry)] = shapes_of(own);
+  const std::filesystem::path path = path_of(output);
+  with_model(model, [&](const auto& source) { compile(source, path, options); });
 }
 
 nb::list run(const Session& session, const nb::list& inputs, const nb::str& entry) {
@@ -295,5 +326,6 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): th
       .def("explain", explain)
       .def("profile", profile);
   module.def("open", open_session);
+  module.def("compile", compile_model);
   module.def("devices", list_devices);
 }

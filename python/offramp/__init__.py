@@ -3,11 +3,12 @@
 import importlib as _importlib
 from types import ModuleType as _Module
 
+from offramp._compile import compile
 from offramp._error import Error
 from offramp._native import version as _version
 from offramp._session import Entry, Quantization, Session, TensorInfo, devices
 
-__all__ = ["Entry", "Error", "Quantization", "Session", "TensorInfo", "devices"]
+__all__ = ["Entry", "Error", "Quantization", "Session", "TensorInfo", "compile", "devices"]
 __version__: str = _version()
 
 

@@ -2,24 +2,27 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
+from offramp._options import SessionOptions
 from offramp._reports import Device, Explanation, Profile
 
 # Name, element type, shape, quantisation and alias.
 Info: TypeAlias = tuple[str, int, list[int | str] | None, tuple[list[float], list[int], int] | None, str]
 Input: TypeAlias = tuple[int, NDArray[Any]] | list[tuple[int, NDArray[Any]]] | None
 Output: TypeAlias = tuple[int, list[int], memoryview] | list[tuple[int, list[int], memoryview]] | None
+Models: TypeAlias = str | bytes | dict[str, str | bytes]
 
 def version() -> str: ...
 def dtype_names() -> list[str]: ...
-def open(
-    model: str | bytes | dict[str, str | bytes],
-    threads: int,
-    state: dict[str, str],
-    delegates: list[str],
-    fallback: bool,
-    cache_dir: str,
+def open(model: Models, options: SessionOptions, /) -> Session: ...
+def compile(
+    model: Models,
+    output: str,
+    shapes: dict[str, list[int]],
+    entry_shapes: dict[str, dict[str, list[int]]],
+    target: str,
+    options: SessionOptions,
     /,
-) -> Session: ...
+) -> None: ...
 def devices(delegates: list[str], /) -> list[Device]: ...
 
 @final

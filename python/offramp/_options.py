@@ -1,8 +1,9 @@
-"""Checks a Session's arguments, and gives each the one form that the native module takes."""
+"""Checks the arguments of a Session and of `compile`, and gives each the one form that the native module takes."""
 
 import numbers
 import os
 from collections.abc import Mapping, Sequence
+from typing import TypedDict
 
 import numpy as np
 
@@ -11,6 +12,16 @@ from offramp._error import Error, ErrorCode
 Path = str | os.PathLike[str]
 Model = Path | bytes | bytearray | memoryview
 Delegates = Sequence[Path] | Path
+Shapes = Mapping[str, Sequence[int] | Mapping[str, Sequence[int]]]
+Sizes = dict[str, list[int]]
+
+
+class SessionOptions(TypedDict):
+    threads: int
+    state: dict[str, str]
+    delegates: list[str]
+    fallback: bool
+    cache_dir: str
 
 
 def type_name(value: object) -> str:
@@ -24,6 +35,22 @@ def models(model: Model | Mapping[str, Model]) -> str | bytes | dict[str, str | 
         if not isinstance(entry, str):
             raise Error("invalid_input", f"an entry's name is {entry!r}; expected a str")
     return {entry: _model(source, f"the model of entry {entry!r}") for entry, source in model.items()}
+
+
+def session(
+    threads: int | None,
+    state: Mapping[str, str] | None,
+    delegates: Delegates | None,
+    fallback: bool,
+    cache_dir: Path | None,
+) -> SessionOptions:
+    return {
+        "threads": thread_count(threads),
+        "state": state_pairs(state),
+        "delegates": delegate_specs(delegates),
+        "fallback": flag("fallback", fallback),
+        "cache_dir": cache_folder(cache_dir),
+    }
 
 
 def thread_count(threads: int | None) -> int:
@@ -63,6 +90,46 @@ def cache_folder(cache_dir: Path | None) -> str:
     if not isinstance(cache_dir, str | os.PathLike):
         raise Error("invalid_input", f"cache_dir is {cache_dir!r}; expected a path, or None for no cache")
     return _system_text(cache_dir, "cache_dir", "io")
+
+
+def output_path(output: Path) -> str:
+    if not isinstance(output, str | os.PathLike):
+        raise Error("invalid_input", f"the output is of type {type_name(output)}; expected a path")
+    return _system_text(output, "the path of the output", "io")
+
+
+def target_name(target: str | None) -> str:
+    if target is not None and not isinstance(target, str):
+        raise Error("invalid_input", f'target is {target!r}; expected a name such as "neondot", or None')
+    return target or ""
+
+
+def input_shapes(shapes: Shapes | None) -> tuple[Sizes, dict[str, Sizes]]:
+    """Those for every entry, and those for each one."""
+    if shapes is None:
+        return {}, {}
+    if not isinstance(shapes, Mapping) or not all(isinstance(name, str) for name in shapes):
+        raise Error("invalid_input", f"shapes is {shapes!r}; expected {{input: dims}} or {{entry: {{input: dims}}}}")
+    common, by_entry = {}, {}
+    for name, value in shapes.items():
+        if isinstance(value, Mapping):
+            by_entry[name] = {input_name: _sizes(input_name, dims) for input_name, dims in value.items()}
+        else:
+            common[name] = _sizes(name, value)
+    return common, by_entry
+
+
+def _sizes(name: str, dims: Sequence[int]) -> list[int]:
+    if not isinstance(name, str):
+        raise Error("invalid_input", f"an input's name is {name!r}; expected a str")
+    sizes = dims.tolist() if isinstance(dims, np.ndarray) else dims
+    if not isinstance(sizes, list | tuple) or not all(_is_size(size) for size in sizes):
+        raise Error("invalid_input", f"the shape of {name!r} is {dims!r}; expected sizes, such as [1, 3, 224, 224]")
+    return [int(size) for size in sizes]
+
+
+def _is_size(size: object) -> bool:
+    return isinstance(size, numbers.Integral) and 0 <= int(size) < 2**63
 
 
 def _model(model: Model, subject: str) -> str | bytes:

@@ -58,7 +58,7 @@ class _Outputs(dict[str, Any]):
 class Session:
     """A compiled model. Several threads may call it at once; they share its weights.
 
-    `model` is the path of an ONNX or TFLite file, or its bytes, or {entry: model} for several that share equal
+    `model` is the path of an ONNX, TFLite or .ofr file, or its bytes, or {entry: model} for several that share equal
     weights. A file is mapped, and must not be overwritten in place while the Session lives. By default, `threads` is
     the number of cores that this process may use.
 
@@ -82,14 +82,8 @@ class Session:
         cache_dir: Path | None = None,
         state: Mapping[str, str] | None = None,
     ) -> None:
-        self._native = _native.open(
-            _options.models(model),
-            _options.thread_count(threads),
-            _options.state_pairs(state),
-            _options.delegate_specs(delegates),
-            _options.flag("fallback", fallback),
-            _options.cache_folder(cache_dir),
-        )
+        options = _options.session(threads, state, delegates, fallback, cache_dir)
+        self._native = _native.open(_options.models(model), options)
         self._aliases = {
             entry: {alias: name for name, *_, alias in outputs if alias} for entry, _, outputs in self._native.entries()
         }

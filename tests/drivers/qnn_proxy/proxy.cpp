@@ -4,6 +4,7 @@
 //   backend   the real library
 //   kind      the backend's number that it reports; for any but the HTP's, it has no devices
 //   core      the minor version of the interface that it reports
+//   build     the release that it reports
 //   code      what a call that fails returns; "skeleton" also logs what a phone without one does
 
 #include <dlfcn.h>
@@ -29,6 +30,7 @@ struct Provider {
   void* slots[44];
 };
 enum Slot {
+  kBuild = 4,
   kRegister = 5,
   kListOps = 6,
   kValidate = 7,
@@ -81,6 +83,12 @@ Status failure() {
   if (code != "skeleton") return std::stoul(code);
   log_error("QnnDsp <E> Failed to load skel, error: %d", 4000);
   return 14001;
+}
+
+Status get_build(const char** build) {
+  static const std::string shown_build = control::setting("build");
+  *build = shown_build.c_str();
+  return shown_build.empty() ? forward(kBuild, build) : 0;
 }
 
 Status create_log(Log callback, uint32_t level, void** log) {
@@ -215,6 +223,7 @@ TEST_DRIVER_EXPORT Status QnnInterface_getProviders(const Provider* const** prov
   shown = *real;
   shown.kind = std::stoul(control::setting("kind", std::to_string(real->kind)));
   shown.versions[1] = std::stoul(control::setting("core", std::to_string(real->versions[1])));
+  shown.slots[kBuild] = erased(get_build);
   shown.slots[kRegister] = erased(register_package);
   shown.slots[kListOps] = erased(list_ops);
   shown.slots[kValidate] = erased(validate_op);

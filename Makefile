@@ -5,7 +5,8 @@
 #   make lint        clang-format, clang-tidy, ruff and mypy; `make format` applies what they can fix
 #   make asan        the C++ and command-line tests under ASan and UBSan
 #   make race        time Offramp beside its peers, for docs/performance.md
-#   make check-all   what is too slow for CI: tsan, arm64, clang, package, random-networks, kirin, nnapi and qnn
+#   make check-all   what is too slow for CI: tsan, arm64, clang, package, compiled, random-networks, kirin, nnapi and
+#                    qnn
 
 PYTHON ?= python3
 WERROR ?= OFF
@@ -28,7 +29,7 @@ export CTEST_PARALLEL_LEVEL = $(JOBS)
 export VIRTUAL_ENV = $(CURDIR)/.venv
 
 .PHONY: demo test test-drivers lint format asan tsan arm64 clang package random-networks kirin nnapi qnn check-all clean
-.PHONY: race build build-packages test-packages
+.PHONY: compiled zoo race build build-packages test-packages
 .NOTPARALLEL:
 
 demo: build-packages
@@ -59,7 +60,7 @@ format: .venv/lint.installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-check-all: tsan arm64 clang package random-networks kirin nnapi qnn
+check-all: tsan arm64 clang package compiled random-networks kirin nnapi qnn
 
 # $(call test-preset,NAME[,what runs ctest])
 define test-preset
@@ -87,6 +88,9 @@ clang: test-packages
 package: build-packages .venv/package.installed
 	scripts/check-package $(BIN)/python
 
+compiled: build zoo
+	$(WITH_PACKAGE) $(BIN)/pytest tests/python/slow_compiled.py
+
 random-networks: build
 	$(WITH_PACKAGE):$(CURDIR)/bench $(BIN)/python tests/python/random_networks.py 1000
 
@@ -100,13 +104,17 @@ qnn: build
 	$(WITH_PACKAGE):$(CURDIR)/bench $(BIN)/python tests/python/random_networks.py 150 -d qnn --tolerance 0.03 --share 0.9
 	$(WITH_PACKAGE) $(BIN)/python tests/python/random_ops.py qnn 25
 
-race: build
-	$(BIN)/pip install --quiet uv -r bench/requirements.txt
-	$(BIN)/pip install --quiet --no-deps pnnx
+zoo: .venv/created
+	$(BIN)/pip install --quiet uv
 	$(BIN)/uv run --script bench/zoo.py
+
+race: build zoo
+	$(BIN)/pip install --quiet -r bench/requirements.txt
+	$(BIN)/pip install --quiet --no-deps pnnx
 	rm -rf build/race
 	$(WITH_PACKAGE) $(BIN)/python bench/report.py build/race
 	$(WITH_PACKAGE) $(BIN)/python bench/batches.py
+	$(WITH_PACKAGE) $(BIN)/python bench/opening.py
 
 clean:
 	rm -rf build .venv

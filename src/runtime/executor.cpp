@@ -1,7 +1,5 @@
 #include "runtime/executor.h"
 
-#include <algorithm>
-
 namespace offramp {
 
 Executor::Executor(Program program, const kernels::Table& kernels, cpu::ThreadPool& pool, const Links& links)
@@ -18,7 +16,7 @@ Executor::Executor(Program program, const kernels::Table& kernels, cpu::ThreadPo
   executable_.plans.get(executable_, nullptr, inputs, key);
 }
 
-std::vector<Tensor> Executor::run(const std::vector<Tensor>& inputs, StepCosts* costs) {
+std::vector<Tensor> Executor::run(const std::vector<Tensor>& inputs, const RunControl& control, StepCosts* costs) {
   // Moving a list's node allocates nothing. After an error the frame is dropped, which frees a huge one too.
   std::list<Caller> mine;
   std::unique_lock lock(mutex_);
@@ -32,9 +30,13 @@ std::vector<Tensor> Executor::run(const std::vector<Tensor>& inputs, StepCosts* 
   for (const Tensor& input : inputs) {
     caller.inputs.push_back({input.dtype(), input.shape(), static_cast<const std::byte*>(input.data())});
   }
-  const std::span<const View> results = caller.frame.run(caller.inputs, {pool_, costs});
+  const std::span<const View> results =
+      caller.frame.run(caller.inputs, {pool_, costs, control.cancel}, control.destinations);
   std::vector<Tensor> outputs(results.size());
-  std::ranges::transform(results, outputs.begin(), &View::clone);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const bool fits = !control.destinations.empty() && control.destinations[i].size() >= results[i].bytes();
+    outputs[i] = fits ? results[i].move_to(control.destinations[i].data()) : results[i].clone();
+  }
 
   lock.lock();
   idle_.splice(idle_.begin(), mine);

@@ -16,7 +16,9 @@ class Executor {
   const Executable& executable() const { return executable_; }
 
   /// `inputs` are aligned, in the program's order, and fit its types.
-  std::vector<Tensor> run(const std::vector<Tensor>& inputs, StepCosts* costs = nullptr);
+  /// An output that fits its destination is a view of that.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunControl& control = {},
+                          StepCosts* costs = nullptr);
 
  private:
   struct Caller {

@@ -61,12 +61,22 @@ void Frame::run_control_flow(size_t index, const PlannedStep& step, const RunCon
   for (size_t i = 0; i < results_.size(); ++i) addresses_[executable_.steps[index].outputs[i]] = results_[i].data;
 }
 
-void Frame::run_plan(const RunContext& context) {
-  using Clock = std::chrono::steady_clock;
+void Frame::prepare_memory(Destinations destinations) {
   arena_.reserve(plan_->arena.size(), plan_->previous ? plan_->previous->arena.size() : 0);
   scratch_.reserve(plan_->scratch_bytes);
+  for (const Outlet& outlet : plan_->outlets) {
+    const std::span<std::byte> given = destinations.empty() ? std::span<std::byte>() : destinations[outlet.output];
+    const bool serves =
+        given.size() >= outlet.bytes && reinterpret_cast<uintptr_t>(given.data()) % outlet.alignment == 0;
+    addresses_[outlet.tensor] = serves ? given.data() : arena_.data() + outlet.offset;
+  }
+}
+
+void Frame::run_plan(const RunContext& context) {
+  using Clock = std::chrono::steady_clock;
   size_t index = plan_->first_step;
   for (const PlannedStep& step : plan_->steps) {
+    stop_if_cancelled(context.cancel);
     StepCost* cost = context.costs ? &(*context.costs)[&executable_.steps[index]] : nullptr;
     if (cost) shares_.assign(step.stages, 0);
     const Clock::time_point start = cost ? Clock::now() : Clock::time_point();
@@ -89,10 +99,13 @@ void Frame::run_plan(const RunContext& context) {
   }
 }
 
-std::span<const View> Frame::run(std::span<const View> inputs, const RunContext& context) {
+std::span<const View> Frame::run(std::span<const View> inputs, const RunContext& context, Destinations destinations) {
+  // A loop's body may have no steps.
+  stop_if_cancelled(context.cancel);
   for (size_t i = 0; i < inputs.size(); ++i) addresses_[executable_.program.inputs()[i]] = inputs[i].data;
   plan_ = executable_.plans.get(executable_, nullptr, inputs, key_);
   while (true) {
+    prepare_memory(destinations);
     run_plan(context);
     const std::span<const View> found = plan_->end == Plan::End::shapes ? results_ : views_of(plan_->handed);
     if (plan_->end == Plan::End::outputs) return found;

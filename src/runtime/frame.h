@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/executable.h"
+#include "runtime/run_control.h"
 
 namespace offramp {
 
@@ -19,6 +20,7 @@ struct RunContext {
   cpu::ThreadPool& pool;
   /// Null unless the run is profiled.
   StepCosts* costs = nullptr;
+  const std::atomic<bool>* cancel = nullptr;
 };
 
 /// Memory that only grows.
@@ -43,13 +45,15 @@ class Frame {
   ~Frame();
 
   /// `inputs` are aligned, and fit the program's types. The outputs last until the next run, if the inputs do.
-  std::span<const View> run(std::span<const View> inputs, const RunContext& context);
+  /// An output lies in its destination where a step could write it there.
+  std::span<const View> run(std::span<const View> inputs, const RunContext& context, Destinations destinations = {});
 
  private:
   const std::byte* address(const Location& location) const;
   std::span<const View> views_of(const std::vector<PlacedTensor>& tensors);
   /// Shares a kernel's time out among the steps that it ran.
   void charge(size_t index, const PlannedStep& step, double microseconds, StepCosts& costs) const;
+  void prepare_memory(Destinations destinations);
   void run_plan(const RunContext& context);
   void run_step(const PlannedStep& step, cpu::ThreadPool& pool, StepCost* cost);
   void run_control_flow(size_t index, const PlannedStep& step, const RunContext& context);

@@ -243,6 +243,20 @@ std::vector<Tensor> Interface::bind(const std::vector<NamedTensor>& given, const
   return tensors;
 }
 
+Interface::OutputPlace Interface::place_for_buffer(const std::string& name) const {
+  const auto info = find_port(entry_.outputs, name);
+  if (info == entry_.outputs.end()) {
+    fail(ErrorCode::invalid_input, "a buffer is given for the output {}, which is unknown; the model has {}",
+         quote_if_needed(name), entry_.outputs.empty() ? "none" : list_text(entry_.outputs));
+  }
+  if (info->sequence) {
+    fail(ErrorCode::invalid_input, "a buffer is given for the output {}, which is a sequence; expected a tensor",
+         quote_if_needed(name));
+  }
+  const auto is_it = [&](const Port& port) { return !is_variable(port) && port.name == info->name; };
+  return {first_tensor(outputs_, *std::ranges::find_if(outputs_, is_it)), info->optional};
+}
+
 std::vector<NamedTensor> Interface::collect(std::vector<Tensor> tensors, Variables& variables) const {
   std::vector<NamedTensor> outputs;
   outputs.reserve(entry_.outputs.size());

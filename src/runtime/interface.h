@@ -39,6 +39,16 @@ class Interface {
   /// Throws `invalid_input` unless the sizes that have one name are equal, on which the passes have relied.
   void check_sizes(const std::vector<Tensor>& tensors) const;
 
+  struct OutputPlace {
+    /// Among the program's outputs.
+    size_t index;
+    /// Whether the next one says if it is present.
+    bool optional;
+  };
+  /// Throws `invalid_input` unless there is an output of this name or alias that a buffer can hold.
+  OutputPlace place_for_buffer(const std::string& name) const;
+  size_t output_tensor_count() const { return program_.outputs().size(); }
+
   /// The caller's outputs, from the program's. The others go to `variables`.
   std::vector<NamedTensor> collect(std::vector<Tensor> tensors, Variables& variables) const;
 

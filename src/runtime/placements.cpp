@@ -90,15 +90,15 @@ auto Placements::with_placement(const std::vector<Tensor>& inputs, const Action&
   }
 }
 
-std::vector<Tensor> Placements::run(const std::vector<Tensor>& inputs) {
-  return with_placement(inputs, [&](Placed& placed) { return placed.executor.run(inputs); });
+std::vector<Tensor> Placements::run(const std::vector<Tensor>& inputs, const RunControl& control) {
+  return with_placement(inputs, [&](Placed& placed) { return placed.executor.run(inputs, control); });
 }
 
-Explanation Placements::profile(const std::vector<Tensor>& inputs) {
+Explanation Placements::profile(const std::vector<Tensor>& inputs, const RunControl& control) {
   return with_placement(inputs, [&](Placed& placed) {
     StepCosts costs;
-    placed.executor.run(inputs);
-    placed.executor.run(inputs, &costs);
+    placed.executor.run(inputs, control);
+    placed.executor.run(inputs, control, &costs);
     return explain_steps(placed.executor.executable(), placed.placement, &costs);
   });
 }

@@ -17,8 +17,8 @@ class Placements {
   static void place_fixed(const std::vector<Placements*>& entries, Machine& machine);
 
   /// `inputs` are as `Executor::run` takes them.
-  std::vector<Tensor> run(const std::vector<Tensor>& inputs);
-  Explanation profile(const std::vector<Tensor>& inputs);
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunControl& control = {});
+  Explanation profile(const std::vector<Tensor>& inputs, const RunControl& control = {});
   Explanation explain() const;
 
  private:

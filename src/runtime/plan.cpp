@@ -7,6 +7,7 @@
 #include "cpu/evaluate.h"
 #include "runtime/executable.h"
 #include "runtime/lookahead.h"
+#include "runtime/outlets.h"
 
 namespace offramp {
 namespace {
@@ -43,6 +44,7 @@ class Planner {
     std::vector<TensorId> outputs;
     for (const ProgramOutput& output : executable_.program.outputs()) outputs.push_back(output.tensor);
     end_with(Plan::End::outputs, outputs);
+    open_outlets(plan_, made_);
   }
 
  private:
@@ -167,13 +169,15 @@ class Planner {
     if (!step.place) return std::nullopt;
     const int64_t rows = output.size() / output.shape.back();
     const auto [whole, added] = plan_.wholes.try_emplace(step.place->whole, Plan::Whole{0, rows});
-    if (added)
-      whole->second.offset =
-          plan_.arena.allocate(byte_size(output.dtype, element_count(Ints{rows, step.place->channels})), 1);
+    if (added) {
+      const size_t bytes = byte_size(output.dtype, element_count(Ints{rows, step.place->channels}));
+      whole->second.offset = give(step.place->whole, plan_.arena.allocate(bytes, 1), bytes).offset;
+    }
     // The concat will then be an error, but a run may get this far before that is known.
     if (whole->second.rows != rows) return std::nullopt;
     output.spacing = {output.shape.back(), step.place->channels};
     return Location{.space = Location::Space::arena,
+                    .tensor = step.place->whole,
                     .offset = whole->second.offset + byte_size(output.dtype, step.place->first)};
   }
 
@@ -201,6 +205,12 @@ class Planner {
       const Tensor& result = plan_.settled.emplace_back(aligned(results[i]));
       tensor(step.outputs[i]) = {constant_operand(result), {.address = result.data()}};
     }
+  }
+
+  /// Makes these bytes of the arena the result's own.
+  Location give(TensorId result, size_t offset, size_t bytes) {
+    made_[result] = {result, offset, bytes};
+    return {.space = Location::Space::arena, .tensor = result, .offset = offset};
   }
 
   void add_uses(const Location& location, int change) {
@@ -246,10 +256,14 @@ class Planner {
       const size_t bytes = bytes_of(signature.outputs[i]);
       Location location;
       if (const auto shared = i == 0 && bytes > 0 ? shared_location(signature, part, planned) : std::nullopt) {
-        location = *shared;
+        const bool overwrites = !part && !planned.kernel.view_offset;
+        location = overwrites ? give(step.outputs[i], shared->offset, bytes) : *shared;
         add_uses(location, uses);
       } else if (bytes > 0) {
-        location = {.space = Location::Space::arena, .offset = plan_.arena.allocate(bytes, uses)};
+        location = give(step.outputs[i], plan_.arena.allocate(bytes, uses), bytes);
+      }
+      if (const auto made = made_.find(location.tensor); made != made_.end()) {
+        made->second.alignment = std::max(made->second.alignment, byte_size(signature.outputs[i].dtype));
       }
       tensor(step.outputs[i]).location = location;
       tensor(step.outputs[i]).spacing = signature.outputs[i].spacing;
@@ -262,6 +276,8 @@ class Planner {
   const Executable& executable_;
   Plan& plan_;
   TensorFinder find_;
+  /// The results that this plan, and not an earlier one, has given memory to.
+  std::unordered_map<TensorId, Outlet> made_;
 };
 
 void link_openings(Plan& plan, int64_t cache_bytes) {
@@ -279,6 +295,11 @@ void link_openings(Plan& plan, int64_t cache_bytes) {
 }  // namespace
 
 Tensor View::clone() const { return Tensor::view(dtype, {shape.begin(), shape.end()}, data).clone(); }
+
+Tensor View::move_to(std::byte* destination) const {
+  if (data != destination) std::copy_n(data, bytes(), destination);
+  return Tensor::view(dtype, {shape.begin(), shape.end()}, destination);
+}
 
 std::shared_ptr<const Plan> make_plan(const Executable& executable, const std::shared_ptr<const Plan>& previous,
                                       std::span<const View> given) {

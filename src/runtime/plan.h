@@ -20,7 +20,8 @@ struct Location {
   Space space = Space::fixed;
   /// For `fixed`: memory that the plan keeps alive, or null for a tensor that is absent or empty.
   const void* address = nullptr;
-  /// For `frame`: the input, or the result of control flow, whose address the run knows.
+  /// For `frame`: the input, the result of control flow or the Outlet whose address the run knows.
+  /// For `arena`: the result that was given this memory, of which it may be a view or a part.
   TensorId tensor = kAbsent;
   size_t offset = 0;
 };
@@ -47,6 +48,8 @@ struct View {
 
   size_t bytes() const { return byte_size(dtype, element_count(shape)); }
   Tensor clone() const;
+  /// A view of `destination`, to which it is copied unless it lies there.
+  Tensor move_to(std::byte* destination) const;
 };
 
 struct PlannedStep {
@@ -63,6 +66,17 @@ struct PlannedStep {
   /// Control flow has these in their place. A size that only running it will tell is unknown.
   std::vector<PlacedTensor> arguments;
   std::vector<Type> results;
+};
+
+/// A result that is the whole of one of the program's outputs. Its steps reach it through the frame, so that each run
+/// can choose between the caller's buffer and the arena.
+struct Outlet {
+  TensorId tensor;
+  /// Its place in the arena.
+  size_t offset;
+  size_t bytes;
+  size_t alignment = 1;
+  size_t output = 0;
 };
 
 /// The shapes, memory and kernels for a run of consecutive steps. It cannot change, so threads share it.
@@ -83,6 +97,7 @@ struct Plan {
   /// The tensors that `end` speaks of, and where they are unless it is `shapes`.
   std::vector<TensorId> awaited;
   std::vector<PlacedTensor> handed;
+  std::vector<Outlet> outlets;
 
   /// The tensors that later steps read.
   std::unordered_map<TensorId, PlannedTensor> live;

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "runtime/output_buffers.h"
 #include "runtime/source.h"
 #include "runtime/variants.h"
 
@@ -75,16 +76,21 @@ class Session::Impl {
     fail(ErrorCode::invalid_input, "the model has no entry {}; it has {}", quote_if_needed(name), join(names));
   }
 
-  /// Calls `action` with what is compiled for these inputs, and with their tensors.
+  /// Calls `action` with what is compiled for these inputs, with their tensors, and with the outputs' buffers.
   template <class Action>
   auto with_inputs(const std::vector<NamedTensor>& inputs, const RunOptions& options, const Action& action) {
     Function& function = functions[find(options.entry)];
     const Interface& interface = function.general.interface;
     const auto lock = interface.has_variables() ? std::unique_lock(variables_mutex) : std::unique_lock<std::mutex>();
-    return guarding_memory([&] {
-      const std::vector<Tensor> tensors = interface.bind(inputs, variables);
-      return function.variants.run(tensors, [&](CompiledEntry& entry) { return action(entry, tensors); });
-    });
+    try {
+      return guarding_memory([&] {
+        const std::vector<Tensor> tensors = interface.bind(inputs, variables);
+        const OutputBuffers buffers(interface, options.outputs, inputs);
+        return function.variants.run(tensors, [&](CompiledEntry& entry) { return action(entry, tensors, buffers); });
+      });
+    } catch (const RunStopped& stopped) {
+      throw Error(stopped.code, stopped.what());
+    }
   }
 
   const std::vector<Source> sources;
@@ -125,9 +131,11 @@ int Session::threads() const { return impl_->machine.pool.size(); }
 std::string_view Session::instruction_set() const { return impl_->machine.kernels.name; }
 
 std::vector<NamedTensor> Session::run(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
-  return impl_->with_inputs(inputs, options, [&](CompiledEntry& entry, const std::vector<Tensor>& tensors) {
-    return entry.interface.collect(entry.placements.run(tensors), impl_->variables);
-  });
+  const auto run = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers& buffers) {
+    std::vector<Tensor> outputs = entry.placements.run(tensors, {buffers.destinations(), options.cancel});
+    return entry.interface.collect(buffers.deliver(std::move(outputs)), impl_->variables);
+  };
+  return impl_->with_inputs(inputs, options, run);
 }
 
 void Session::reset() {
@@ -142,9 +150,10 @@ Explanation Session::explain(std::string_view entry) const {
 }
 
 Explanation Session::profile(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
-  return impl_->with_inputs(inputs, options, [](CompiledEntry& entry, const std::vector<Tensor>& tensors) {
-    return entry.placements.profile(tensors);
-  });
+  const auto profile = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers& buffers) {
+    return entry.placements.profile(tensors, {buffers.destinations(), options.cancel});
+  };
+  return impl_->with_inputs(inputs, options, profile);
 }
 
 std::vector<CompiledInfo> Session::compiled_info() const {

@@ -1,0 +1,71 @@
+#include "runtime/output_buffers.h"
+
+#include <algorithm>
+
+#include "base/elements.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "runtime/plan.h"
+
+namespace offramp {
+namespace {
+
+bool share_memory(std::span<const std::byte> bytes, const void* other, size_t size) {
+  const auto first = reinterpret_cast<uintptr_t>(bytes.data());
+  const auto second = reinterpret_cast<uintptr_t>(other);
+  return std::max(first, second) < std::min(first + bytes.size(), second + size);
+}
+
+bool overlaps_an_input(std::span<const std::byte> bytes, const std::vector<NamedTensor>& inputs) {
+  const auto overlaps = [&](const Tensor& tensor) { return share_memory(bytes, tensor.data(), tensor.byte_size()); };
+  return std::ranges::any_of(inputs, [&](const NamedTensor& input) {
+    return overlaps(input.tensor) || (input.sequence && std::ranges::any_of(*input.sequence, overlaps));
+  });
+}
+
+}  // namespace
+
+OutputBuffers::OutputBuffers(const Interface& interface, const std::vector<OutputBuffer>& buffers,
+                             const std::vector<NamedTensor>& inputs)
+    : destinations_(buffers.empty() ? 0 : interface.output_tensor_count()) {
+  for (const OutputBuffer& buffer : buffers) {
+    const Interface::OutputPlace place = interface.place_for_buffer(buffer.name);
+    if (!buffer.bytes.data() && !buffer.bytes.empty()) {
+      fail(ErrorCode::invalid_input, "the buffer for the output {} is null", quote_if_needed(buffer.name));
+    }
+    for (const Claim& other : claims_) {
+      if (other.place.index == place.index) {
+        fail(ErrorCode::invalid_input, "the output {} is given two buffers", quote_if_needed(buffer.name));
+      }
+      if (share_memory(other.buffer->bytes, buffer.bytes.data(), buffer.bytes.size())) {
+        fail(ErrorCode::invalid_input, "the buffers for the outputs {} and {} overlap",
+             quote_if_needed(other.buffer->name), quote_if_needed(buffer.name));
+      }
+    }
+    claims_.push_back({&buffer, place});
+    if (!overlaps_an_input(buffer.bytes, inputs)) destinations_[place.index] = buffer.bytes;
+  }
+}
+
+std::vector<Tensor> OutputBuffers::deliver(std::vector<Tensor> outputs) const {
+  const auto is_absent = [&](const Claim& claim) {
+    return claim.place.optional && to_ints(outputs[claim.place.index + 1]).front() == 0;
+  };
+  for (const Claim& claim : claims_) {
+    const Tensor& output = outputs[claim.place.index];
+    if (output.byte_size() <= claim.buffer->bytes.size() || is_absent(claim)) continue;
+    throw RunStopped(ErrorCode::invalid_input,
+                     fmt::format("the output {} is {}{} and needs {} bytes; its buffer has {}",
+                                 quote_if_needed(claim.buffer->name), to_string(output.dtype()),
+                                 to_string(output.shape()), output.byte_size(), claim.buffer->bytes.size()));
+  }
+  for (const Claim& claim : claims_) {
+    Tensor& output = outputs[claim.place.index];
+    if (!destinations_[claim.place.index].empty() || is_absent(claim)) continue;
+    const View view{output.dtype(), output.shape(), static_cast<const std::byte*>(output.data())};
+    output = view.move_to(claim.buffer->bytes.data());
+  }
+  return outputs;
+}
+
+}  // namespace offramp

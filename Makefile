@@ -5,8 +5,8 @@
 #   make lint        clang-format, clang-tidy, ruff and mypy; `make format` applies what they can fix
 #   make asan        the C++ and command-line tests under ASan and UBSan
 #   make race        time Offramp beside its peers, for docs/performance.md
-#   make check-all   what is too slow for CI: tsan, arm64, clang, package, compiled, random-networks, kirin, nnapi and
-#                    qnn
+#   make check-all   what is too slow for CI: tsan, arm64, small, clang, package, compiled, random-networks, kirin,
+#                    nnapi and qnn
 
 PYTHON ?= python3
 WERROR ?= OFF
@@ -21,7 +21,7 @@ BIN = $(CURDIR)/.venv/bin
 CONFIGURE = cmake -DOFFRAMP_WERROR=$(WERROR) --log-level=WARNING --preset
 WITH_PYTHON = -DOFFRAMP_PYTHON=ON -DPython_EXECUTABLE=$(BIN)/python
 WITH_PACKAGE = PYTHONPATH=$(CURDIR)/build/release/python
-CXX_FILES = $(shell find include src delegates cli python examples tests -name '*.cpp' -o -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find include src delegates cli python examples tests -name '*.cpp' -o -name '*.cc' -o -name '*.[ch]')
 
 export CMAKE_BUILD_PARALLEL_LEVEL = $(JOBS)
 export CTEST_PARALLEL_LEVEL = $(JOBS)
@@ -29,7 +29,7 @@ export CTEST_PARALLEL_LEVEL = $(JOBS)
 export VIRTUAL_ENV = $(CURDIR)/.venv
 
 .PHONY: demo test test-drivers lint format asan tsan arm64 clang package random-networks kirin nnapi qnn check-all clean
-.PHONY: compiled zoo race build build-packages test-packages
+.PHONY: small compiled zoo race build build-packages test-packages
 .NOTPARALLEL:
 
 demo: build-packages
@@ -60,7 +60,7 @@ format: .venv/lint.installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-check-all: tsan arm64 clang package compiled random-networks kirin nnapi qnn
+check-all: tsan arm64 small clang package compiled random-networks kirin nnapi qnn
 
 # $(call test-preset,NAME[,what runs ctest])
 define test-preset
@@ -80,6 +80,14 @@ tsan: test-packages
 arm64: test-packages
 	$(INSTALL) g++-aarch64-linux-gnu qemu-user libfmt-dev:arm64 libhwy-dev:arm64 libgtest-dev:arm64
 	$(call test-preset,arm64)
+
+small: test-packages
+	$(INSTALL) g++-aarch64-linux-gnu qemu-user libfmt-dev:arm64 libhwy-dev:arm64
+	$(CONFIGURE) release
+	cmake --build --preset release --target offramp_cli
+	$(CONFIGURE) small-arm64 -DOFFRAMP_EXAMPLES=ON -DOFFRAMP_DELEGATES=all
+	cmake --build --preset small-arm64 --target name_shape
+	scripts/check-small build/release/bin/offramp build/small-arm64
 
 clang: test-packages
 	$(INSTALL) clang

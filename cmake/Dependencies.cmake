@@ -62,11 +62,13 @@ find_package(Threads REQUIRED)
 
 offramp_dependency(fmt fmt::fmt APT libfmt-dev GITHUB fmtlib/fmt 9.1.0 MINIMUM 9)
 offramp_dependency(hwy hwy::hwy APT libhwy-dev GITHUB google/highway 1.0.3 MINIMUM 1.0.3)
-offramp_dependency(protozero protozero::protozero APT libprotozero-dev GITHUB mapbox/protozero v1.7.1 HEADERS include)
 offramp_dependency(xxHash xxHash::headers APT libxxhash-dev GITHUB Cyan4973/xxHash v0.8.1 HEADERS .)
 offramp_dependency(FlatBuffers FlatBuffers::headers APT libflatbuffers-dev GITHUB google/flatbuffers v2.0.8
                    MINIMUM 2.0.8 HEADERS include)
 
+if(NOT OFFRAMP_RUNTIME_ONLY)
+  offramp_dependency(protozero protozero::protozero APT libprotozero-dev GITHUB mapbox/protozero v1.7.1 HEADERS include)
+endif()
 if(OFFRAMP_CLI)
   offramp_dependency(CLI11 CLI11::CLI11 APT libcli11-dev GITHUB CLIUtils/CLI11 v2.6.2 MINIMUM 2.1 HEADERS include)
   offramp_dependency(nlohmann_json nlohmann_json::nlohmann_json APT nlohmann-json3-dev GITHUB nlohmann/json v3.11.2
@@ -88,3 +90,6 @@ if(NOT TARGET hwy::hwy)
   add_library(hwy::hwy ALIAS hwy)
   set_property(TARGET hwy PROPERTY INTERFACE_SYSTEM_INCLUDE_DIRECTORIES $<TARGET_PROPERTY:hwy,SOURCE_DIR>)
 endif()
+
+# The small runtime has fmt compiled in, so that an app need bring no other library.
+set(offramp_fmt $<IF:$<BOOL:${OFFRAMP_RUNTIME_ONLY}>,fmt::fmt-header-only,fmt::fmt>)

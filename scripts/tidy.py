@@ -1,4 +1,4 @@
-"""Run clang-tidy on each of the project's C++ files that a build compiles, on all cores.
+"""Run clang-tidy on each of the project's C and C++ files that a build compiles, on all cores.
 
 Usage: tidy.py BUILD_FOLDER [PART_OF_A_PATH...]
 """

@@ -5,7 +5,7 @@ target_include_directories(offramp_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DI
 target_link_libraries(offramp_test_support PUBLIC offramp_runtime protozero::protozero GTest::gtest_main)
 
 # One program for each folder of src/, and one for the delegates.
-foreach(layer base ops graph import program format kernels cpu passes offload runtime delegates)
+foreach(layer base ops graph import program format kernels cpu passes offload runtime capi delegates)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*_test.cpp)
   if(sources)
     add_executable(${layer}_tests ${sources})
@@ -17,6 +17,15 @@ foreach(layer base ops graph import program format kernels cpu passes offload ru
 endforeach()
 target_include_directories(delegates_tests PRIVATE ${PROJECT_SOURCE_DIR}/delegates)
 target_compile_definitions(offload_tests PRIVATE OFFRAMP_DOCS="${PROJECT_SOURCE_DIR}/docs")
+target_link_libraries(capi_tests PRIVATE offramp_capi)
+
+add_executable(from_c capi/from_c.c)
+target_link_libraries(from_c PRIVATE offramp::shared Threads::Threads)
+add_test(NAME from_c COMMAND from_c ${PROJECT_SOURCE_DIR}/examples/demo/shapes.onnx)
+add_test(NAME exports
+         COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:offramp_shared>
+                 -DHEADER=${PROJECT_SOURCE_DIR}/include/offramp/offramp.h
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/capi/check_exports.cmake)
 
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(drivers)

@@ -62,7 +62,11 @@ const offramp_delegate& find_built_in(const std::string& name) {
     if (name == table->name) return *table;
     names.emplace_back(table->name);
   }
-  names.emplace_back("or the path of a plug-in");
+  if (const std::vector<const char*> left_out{OFFRAMP_LEFT_OUT};
+      std::count(left_out.begin(), left_out.end(), name) > 0) {
+    fail(ErrorCode::unsupported, "this build of Offramp leaves out the delegate {}; add it to OFFRAMP_DELEGATES", name);
+  }
+  names.emplace_back(names.empty() ? "the path of a plug-in" : "or the path of a plug-in");
   fail(ErrorCode::invalid_input, "the delegate {} is unknown; expected {}", quote_if_needed(name), join(names));
 }
 

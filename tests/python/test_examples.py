@@ -1,7 +1,9 @@
+import os
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,6 +27,20 @@ def test_the_python_in_the_docs_runs(page, printed):
     assert re.fullmatch(
         printed, subprocess.check_output([sys.executable, "-c", code], cwd=REPOSITORY, text=True).strip()
     )
+
+
+def test_the_c_api_through_ctypes():
+    library = Path(offramp.__file__).parents[2] / "lib/libofframp.so"
+    if not library.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{library} is absent: run `make build`")
+
+    def name_shape(model):
+        script = REPOSITORY / "examples/name_shape.py"
+        arguments = [sys.executable, "-S", script, library, model, DEMO / "labels.txt"]
+        return subprocess.run(arguments, capture_output=True, text=True)
+
+    assert name_shape(DEMO / "shapes.onnx").stdout == "cross\n"
+    assert "a PNG picture" in name_shape(DEMO / "star.png").stderr
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="CMake is absent")

@@ -26,10 +26,17 @@ void write_input(Writer info, const TensorInfo& input) {
     if (const auto* name = std::get_if<std::string>(&size)) dimension.add_string(2, *name);
     if (const auto* number = std::get_if<int64_t>(&size)) dimension.add_int64(1, *number);
   }
-  Writer type(info, 2);
-  Writer tensor(type, 1);
-  tensor.add_int32(1, data_type(input.dtype));
-  tensor.add_message(2, shape);
+  const auto nested = [](int field, const std::string& message) {
+    std::string outer;
+    Writer(outer).add_message(field, message);
+    return outer;
+  };
+  std::string tensor = input.sequence ? "" : nested(2, shape);
+  Writer(tensor).add_int32(1, data_type(input.dtype));
+  std::string type = nested(1, tensor);
+  if (input.sequence) type = nested(4, nested(1, type));
+  if (input.optional) type = nested(9, nested(1, type));
+  info.add_message(2, type);
 }
 
 void write_initializer(Writer proto, const NamedTensor& initializer) {

@@ -1,6 +1,7 @@
 """What the tests of .ofr files share."""
 
 import json
+import re
 
 import engines
 import zoo
@@ -37,11 +38,17 @@ def assert_same_bits(session, source, *feeds, entry=None):
         assert not differing, f"run {number}"
 
 
+def interface(session):
+    """As text. The names that are made up for unknown sizes, such as ?3, count only by which are the same."""
+    numbers = {}
+    return re.sub(r"\?\d+", lambda name: f"?{numbers.setdefault(name[0], len(numbers))}", repr(session.entries))
+
+
 def assert_as_source(model, output, *feeds, **options):
     """Compiles it, and compares the interface and the bits. Gives the file's Session."""
     offramp.compile(model, output, **options)
     session, source = offramp.Session(output), offramp.Session(model, state=options.get("state"))
-    assert session.entries == source.entries
+    assert interface(session) == interface(source)
     assert_same_bits(session, source, *feeds)
     return session
 

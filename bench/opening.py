@@ -12,6 +12,7 @@ on an otherwise idle machine.
 import argparse
 import importlib
 import multiprocessing
+import os
 import statistics
 import tempfile
 import time
@@ -34,6 +35,8 @@ class Sample(NamedTuple):
 
 
 def measure(engine: str, model: Path, inputs: engines.Inputs, threads: int) -> Sample:
+    if engine == "litert":
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # it greets each model
     importlib.import_module(engines.MODULES.get(engine, engine))
     marks = [time.perf_counter()]
     run = engines.LOADERS[engine](model, inputs, threads)

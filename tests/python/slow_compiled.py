@@ -53,9 +53,9 @@ def other_inputs(name):
 def test_the_same_bits_and_bytes_in_a_file_near_the_size_of_the_weights(ofr, name):
     session = assert_as_source(PATHS[name], ofr, usual_inputs(name), *other_inputs(name), usual_inputs(name))
     has_winograd = any("winograd" in (node["kernel"] or "") for node in session.explain()["nodes"])
-    # Weights in 16 bits, and those in 8 that are multiplied as floats, are kept as they are computed with.
+    # float16 weights are kept as the float32 that the CPU computes with.
     widening = 2 if "fp16" in name else 1
-    program = 2**19
+    program = 2**19  # with its tables, which outweigh a tiny quantised LSTM
     assert ofr.stat().st_size < (2.5 if has_winograd else 1.25) * widening * PATHS[name].stat().st_size + program
     offramp.compile(PATHS[name], ofr.with_name("again.ofr"), threads=1)
     assert ofr.with_name("again.ofr").read_bytes() == ofr.read_bytes()

@@ -38,6 +38,11 @@ foreach(layer ops graph import program format passes offload runtime)
   endif()
 endforeach()
 
+if(OFFRAMP_RUNTIME_ONLY)
+  # Most of this layer prepares kernels, and -O3 inlines all that. Its few loops are still vectorised.
+  target_compile_options(offramp_cpu PRIVATE $<$<CONFIG:Release>:-O2> $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+endif()
+
 target_link_libraries(offramp_base PUBLIC ${offramp_fmt} PRIVATE $<$<PLATFORM_ID:Android>:log>)
 target_compile_definitions(offramp_offload PUBLIC OFFRAMP_VERSION="${PROJECT_VERSION}")
 
@@ -72,6 +77,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   offramp_instruction_set(neon -DHWY_COMPILE_ONLY_STATIC -march=armv8-a+crypto)
   offramp_instruction_set(neondot ONLY_INTEGERS -march=armv8.2-a+dotprod)
   offramp_instruction_set(neoni8mm ONLY_INTEGERS -march=armv8.2-a+dotprod+i8mm)
+  # Every such processor has NEON, so a model runs on the scalar set only where OFFRAMP_ISA asks for it.
+  target_compile_options(offramp_kernels_scalar PRIVATE $<$<AND:$<CONFIG:Release>,$<BOOL:${OFFRAMP_RUNTIME_ONLY}>>:-O2>)
   # With this pass, g++ 12 keeps most of an integer tile's sums on the stack.
   foreach(isa neon neondot neoni8mm)
     target_compile_options(offramp_kernels_${isa} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)

@@ -21,6 +21,11 @@ struct Rounding {
   bool bounded = false;
 };
 
+/// Whether it only has to saturate.
+[[maybe_unused]] static constexpr bool is_plain(const Rounding& rounding) {
+  return rounding.bounded && rounding.least == 0 && rounding.greatest == 255 && rounding.flip == 0;
+}
+
 constexpr double kMostBoundedSteps = 0x1p30;
 
 /// How a byte becomes a float: ((byte ^ flip) - zero) * scale.
@@ -33,6 +38,28 @@ struct Scaling {
 /// A product's sums pass through a buffer of this many rows and columns.
 constexpr int64_t kSumRows = 48;
 constexpr int64_t kStripColumns = 64;
+
+/// Bytes that are added to a product's own, as `IntegerKernels::add` would add them.
+struct ByteResidual {
+  const uint8_t* data;
+  Scaling scaling;
+  float product_scale;
+  /// Whether these are the addition's first operand, which rounds differently from the second.
+  bool comes_first;
+  Rounding rounding;
+};
+
+/// Where a panel's sums go as bytes, as `IntegerKernels::requantise` or `requantise_and_add` would make them.
+struct Requantised {
+  int64_t columns;
+  const float* scales;
+  const float* biases;
+  Rounding rounding;
+  uint8_t* y;
+  int64_t stride;
+  /// Null, or for a panel that is a whole strip. Without one, the rounding is plain.
+  const ByteResidual* residual;
+};
 
 /// sums = initial + a b, for one panel of b's columns.
 ///
@@ -68,6 +95,9 @@ struct BytePanelProduct {
   int64_t a_stride;
   /// For staged rows too. There are `StagedKernels::streams` upcoming stretches, which start so far apart.
   int64_t upcoming_stride;
+
+  /// In place of `sums`, for kernels that are `requantising`.
+  const Requantised* bytes;
 };
 
 /// Rows to gather. Each is `taps` runs of `depth` bytes, at a + a_rows[row] + tap_offsets[tap].
@@ -121,16 +151,6 @@ struct Sums {
   const float* biases;
 };
 
-/// Bytes that are added to a product's own, as `IntegerKernels::add` would add them.
-struct ByteResidual {
-  const uint8_t* data;
-  Scaling scaling;
-  float product_scale;
-  /// Whether these are the addition's first operand, which rounds differently from the second.
-  bool comes_first;
-  Rounding rounding;
-};
-
 /// Windows over channels-last bytes that need no bounds: a vector may be read from any channel of any tap.
 struct ByteWindows {
   const uint8_t* x;
@@ -172,6 +192,8 @@ struct IntegerKernels {
   bool signed_inputs;
   /// Whether products are quickest summed in 16 bits, as on x86 without VNNI.
   bool short_sums;
+  /// Whether `multiply` can round its sums while they are in the registers. Its panels are then whole strips.
+  bool requantising;
   /// How many taps `depthwise` takes at once. Its weights are int8 if that is four, and otherwise int16.
   int64_t tap_group;
   /// Null where the set has none.

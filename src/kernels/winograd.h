@@ -69,9 +69,17 @@ struct WinogradKernels {
 /// transform them in the registers, each time, than to fetch them. That is done for this many tiles at once.
 constexpr int64_t kLateTiles = 4;
 
-/// The products of `kLateTiles` tiles of 4 x 4 with the taps of one vector of output channels.
+/// The channels whose taps, and one row of whose points, stay in the L1 cache.
+constexpr int64_t kLateDepth = 32;
+
+/// The products of some groups of `kLateTiles` tiles of 4 x 4 with the taps of one vector of output channels.
 struct LateProduct {
+  /// At most `kLateDepth`.
   int64_t depth;
+  int64_t groups;
+  /// From group to group, in `inputs` and in `products`.
+  int64_t input_stride;
+  int64_t product_stride;
   /// [depth / lanes, rounded up][point][tile][lanes]
   const float* inputs;
   /// [depth][3][3][lanes]

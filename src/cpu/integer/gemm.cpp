@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "cpu/cores.h"
+#include "cpu/products/packing.h"
 
 namespace offramp::cpu {
 namespace {
@@ -60,6 +61,8 @@ ByteGemm::ByteGemm(Shape shape, std::shared_ptr<const BytePanels> weights, const
     locate_quads(weights_->ones);
   }
   cut_tasks(threads_);
+  if (shape_.rows.size() == 1)
+    even_rows_ = multiples(std::min(shape_.rows[0].size, kMostIntegerRows), shape_.rows[0].stride);
   if (weights_->staged) {
     const int64_t rows = round_up(std::ranges::max(tasks_, {}, &Task::rows).rows, tile_rows_);
     stages_.emplace(kernel, signature, 2 + rows * staged_stride_ / static_cast<int64_t>(sizeof(Stage)));
@@ -199,6 +202,30 @@ void ByteGemm::aim_prefetch(size_t panel, int64_t row, int64_t rows, kernels::By
   product.upcoming_bytes = product.upcoming_stride * product.rows / rows;
 }
 
+bool ByteGemm::requantises(const Operands& operands, int64_t columns) const {
+  return kernels_.integer.requantising && !weights_->staged && weights_->zeros.empty() &&
+         bit_width(operands.dtype) == 8 && (operands.residual ? columns == kStripColumns : is_plain(operands.rounding));
+}
+
+/// `product` has its rows already.
+void ByteGemm::run_requantising(int64_t strip, int64_t first_row, const Operands& operands,
+                                kernels::BytePanelProduct product) const {
+  const int64_t column = strip % weights_->strips_per_group * kStripColumns;
+  const int64_t stride = shape_.groups * shape_.columns;
+  const int64_t start = first_row * stride + strip / weights_->strips_per_group * shape_.columns + column;
+  kernels::ByteResidual residual = operands.addition;
+  if (operands.residual) residual.data = static_cast<const uint8_t*>(operands.residual) + start;
+  const kernels::Requantised bytes{
+      std::min(kStripColumns, shape_.columns - column), operands.scales + strip * kStripColumns,
+      operands.biases + strip * kStripColumns,          operands.rounding,
+      static_cast<uint8_t*>(operands.c) + start,        stride,
+      operands.residual ? &residual : nullptr};
+  product.initial = operands.initial + strip * kStripColumns;
+  product.bytes = &bytes;
+  aim_prefetch(strip + 1, 0, product.rows, product);
+  multiply(strip, product);
+}
+
 void ByteGemm::run_task(const Task& task, const Operands& operands, Stage* stage) const {
   static constexpr std::array<int32_t, kStripColumns> kZeros{};
   const BytePanels& b = *weights_;
@@ -207,7 +234,10 @@ void ByteGemm::run_task(const Task& task, const Operands& operands, Stage* stage
   std::array<int64_t, kMostIntegerRows> a_rows;
   alignas(kAlignment) std::array<int32_t, kSumRows * kStripColumns> sums;
   std::array<int32_t, kMostIntegerRows> row_sums;
-  if (!stage) locate_rows(task, a_rows.data());
+  const bool is_even = !stage && !even_rows_.empty();
+  if (!stage && !is_even) locate_rows(task, a_rows.data());
+  const uint8_t* const a = operands.a + (is_even ? task.first_row * shape_.rows[0].stride : 0);
+  const int64_t* const rows_in_a = is_even ? even_rows_.data() : a_rows.data();
 
   for (int64_t strip = task.first_strip; strip < task.end_strip; ++strip) {
     const int64_t group = strip / b.strips_per_group;
@@ -216,14 +246,20 @@ void ByteGemm::run_task(const Task& task, const Operands& operands, Stage* stage
     const int64_t columns = std::min(kStripColumns, shape_.columns - column);
     const int64_t entry = strip * kStripColumns;
     kernels::BytePanelProduct block{
-        .a = operands.a + group * shape_.group_stride, .initial = kZeros.data(), .sums = sums.data()};
+        .a = a + group * shape_.group_stride, .initial = kZeros.data(), .sums = sums.data()};
+    if (requantises(operands, columns)) {
+      block.rows = task.rows;
+      block.a_rows = rows_in_a;
+      run_requantising(strip, task.first_row, operands, block);
+      continue;
+    }
     if (stage) stage_rows(task, group, *stage, block);
     for (int64_t row = 0; row < task.rows; row += part_rows_) {
       const int64_t rows = std::min(part_rows_, task.rows - row);
       kernels::BytePanelProduct product = block;
       product.rows = rows;
       product.a += row * product.a_stride;
-      product.a_rows = &a_rows[row];
+      product.a_rows = rows_in_a + row;
       if (!b.zeros.empty() && (strip == task.first_strip || column == 0)) {
         multiply(b.panels.size(), product);
         for (int64_t i = 0; i < rows; ++i) row_sums[row + i] = sums[i * kStripColumns];

@@ -10,8 +10,8 @@ namespace offramp::cpu {
 ///
 /// A task takes a block of rows through some strips of columns. The rows are read in place, through offsets, unless the
 /// weights are packed for staged kernels: then a worker first gathers the block, and keeps it for its next task. The
-/// sums of a few rows of one strip gather in the L1 cache, and go from there to the output. They are exact, so nothing
-/// depends on their order.
+/// sums of a few rows of one strip gather in the L1 cache, or stay in the registers, and go from there to the output.
+/// They are exact, so nothing depends on their order.
 class ByteGemm {
  public:
   /// Rows are counted along nested axes, the last one fastest. The output's rows are dense.
@@ -75,6 +75,10 @@ class ByteGemm {
   void finish(const kernels::Sums& sums, int64_t start, const Operands& operands) const;
   void stage_rows(const Task& task, int64_t group, Stage& stage, kernels::BytePanelProduct& product) const;
   void aim_prefetch(size_t panel, int64_t row, int64_t rows, kernels::BytePanelProduct& product) const;
+  /// Whether a strip of so many columns goes from the registers straight to the output.
+  bool requantises(const Operands& operands, int64_t columns) const;
+  void run_requantising(int64_t strip, int64_t first_row, const Operands& operands,
+                        kernels::BytePanelProduct product) const;
   void run_task(const Task& task, const Operands& operands, Stage* stage) const;
 
   Shape shape_;
@@ -91,6 +95,8 @@ class ByteGemm {
   bool plain_rows_ = false;
   std::optional<WorkerArrays<Stage>> stages_;
   std::vector<Task> tasks_;
+  /// Where rows are evenly spaced: their offsets from a task's first.
+  Ints even_rows_;
   bool worth_sharing_ = false;
 };
 

@@ -15,13 +15,12 @@
 namespace offramp::cpu {
 namespace {
 
+using kernels::kLateDepth;
 using kernels::kLateTiles;
 
 /// Each block reads all the weights, so it needs about this many tiles to hide that.
 constexpr int64_t kLeastTiles = 24;
 constexpr int64_t kMostLateTiles = 4 * kLateTiles;
-/// The channels whose taps stay in the L1 cache while they are taken to each row of points.
-constexpr int64_t kLateDepth = 32;
 
 /// Where the points of a block's tiles lie in a worker's scratch.
 struct PointLayout {
@@ -214,17 +213,14 @@ class Winograd {
 
   void multiply_late(const Task& task, const float* inputs, const float* weights, float* products) const {
     const int64_t groups = ceil_div(blocks_[task.block].tiles, kLateTiles);
-    const int64_t share = kLateDepth * 9 * kernels_.lanes / groups;
     for (int64_t first = 0; first < depth_; first += kLateDepth) {
       const float* taps = weights + panel_start(task.panel) + first * 9 * kernels_.lanes;
       const int64_t depth = std::min(kLateDepth, depth_ - first);
       const float* next =
           first + depth < depth_ ? taps + depth * 9 * kernels_.lanes : weights + panel_start(task.next_panel);
-      for (int64_t group = 0; group < groups; ++group) {
-        kernels_.multiply_late(
-            {depth, inputs + group * inputs_.group_stride + first / kernels_.lanes * inputs_.strides.vector, taps,
-             products + group * products_.group_stride, first > 0, next + group * share, share});
-      }
+      kernels_.multiply_late({depth, groups, inputs_.group_stride, products_.group_stride,
+                              inputs + first / kernels_.lanes * inputs_.strides.vector, taps, products, first > 0, next,
+                              kLateDepth * 9 * kernels_.lanes});
     }
   }
 

@@ -93,12 +93,6 @@ __attribute__((flatten)) void dequantise(const uint8_t* x, const Scaling& scalin
   });
 }
 
-#ifdef OFFRAMP_SHORT_SUMS
-constexpr bool kShortSums = true;
-#else
-constexpr bool kShortSums = false;
-#endif
-
 }  // namespace
 
 extern const IntegerKernels kKernels;
@@ -108,6 +102,7 @@ constinit const IntegerKernels kKernels{
     .tile_rows = kTileRows,
     .signed_inputs = kSignedInputs,
     .short_sums = kShortSums,
+    .requantising = kRequantising,
     .tap_group = kTapGroup,
 #ifdef OFFRAMP_STAGED
     .staged = &kStagedKernels,

@@ -1,4 +1,4 @@
-#include "kernels/simd/integer/loops.h"
+#include "kernels/simd/integer/finish.h"
 
 // What becomes of a product's sums.
 
@@ -43,33 +43,17 @@ void requantise_columns(const Sums& s, int64_t first, const Rounder round, uint8
 }
 
 template <int kVectors = 4>
-void add_columns(const Sums& s, int64_t first, const Rounding& rounding, const ByteResidual& given, uint8_t* y,
+void add_columns(const Sums& s, int64_t first, const Rounding& rounding, const ByteResidual& residual, uint8_t* y,
                  int64_t stride) {
   const int64_t columns = smaller(s.columns - first, kBytes);
   if constexpr (kVectors > 1) {
-    if (columns <= kVectors / 2 * kLanes) return add_columns<kVectors / 2>(s, first, rounding, given, y, stride);
+    if (columns <= kVectors / 2 * kLanes) return add_columns<kVectors / 2>(s, first, rounding, residual, y, stride);
   }
-  const ByteResidual residual = given;
-  const Centrer centre(residual.scaling);
-  const Rounder round(residual.rounding);
+  const ResidualAdder adder(rounding, residual);
   const ColumnScales<kVectors> scales(s, first);
-  const auto least = splat<Floats>(static_cast<float>(rounding.least - rounding.zero));
-  const auto greatest = splat<Floats>(static_cast<float>(rounding.greatest - rounding.zero));
-  const auto own_scale = splat<Floats>(residual.product_scale);
-  const auto other_scale = splat<Floats>(residual.scaling.scale);
-  for (int64_t row = 0, rows = s.rows; row < rows; ++row) {
-    const Bytes bytes = load_first(residual.data + row * stride + first, columns);
-    const Four<Floats> other = centre(before_widening(bytes));
-    Four<Floats> steps{};
-    OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Floats own = clamped(scales.steps(row, v), least, greatest) + kNoFraction - kNoFraction;
-      steps[v] = residual.comes_first ? mul_add(other[v], other_scale, own * own_scale)
-                                      : mul_add(own, own_scale, other[v] * other_scale);
-    }
-    // A masked store would hold up the next row's load, where that is the same memory.
-    uint8_t results[kBytes];
-    store(after_narrowing(round(steps)), results);
-    copy_few<kVectors * kLanes>(results, y + row * stride + first, columns);
+  const uint8_t* const other = residual.data;
+  for (int64_t row = 0, rows = s.rows, at = first; row < rows; ++row, at += stride) {
+    adder.add<kVectors>([&](int v) { return scales.steps(row, v); }, other + at, y + at, columns);
   }
 }
 

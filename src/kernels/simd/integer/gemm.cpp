@@ -1,4 +1,4 @@
-#include "kernels/simd/integer/loops.h"
+#include "kernels/simd/integer/finish.h"
 
 namespace offramp::kernels::OFFRAMP_ISA::integer {
 namespace {
@@ -62,16 +62,54 @@ OFFRAMP_INLINE void take_whole_quads(int64_t count, const uint8_t* const (&a)[kR
 }
 #endif
 
+/// Where the columns are few, several rows share a vector of bytes.
 template <int kRows, int kVectors>
-__attribute__((noinline)) void multiply_tile(const BytePanelProduct& p, int64_t first_row, Upcoming upcoming) {
+OFFRAMP_INLINE void requantise_tile(const Words (&sums)[kRows][kVectors], const Requantised to, int64_t first_row) {
+  const auto steps_of = [&](int row, int v) {
+    return mul_add(to_floats(sums[row][v]), load<Floats>(to.scales + v * kLanes), load<Floats>(to.biases + v * kLanes));
+  };
+  uint8_t* y = to.y + first_row * to.stride;
+  if (kVectors == 4 && to.residual) {
+    const ResidualAdder adder(to.rounding, *to.residual);
+    const uint8_t* const other = to.residual->data + first_row * to.stride;
+    OFFRAMP_UNROLL for (int row = 0; row < kRows; ++row) {
+      adder.add<kVectors>([&](int v) { return steps_of(row, v); }, other + row * to.stride, y + row * to.stride,
+                          kBytes);
+    }
+    return;
+  }
+  constexpr int kShared = 4 / kVectors;
+  const auto zero = splat<Shorts>(static_cast<uint16_t>(to.rounding.zero));
+  OFFRAMP_UNROLL for (int row = 0; row < kRows; row += kShared) {
+    Four<Floats> steps{};
+    OFFRAMP_UNROLL for (int i = 0; i < kShared * kVectors; ++i) {
+      if (row + i / kVectors < kRows) steps[i] = steps_of(row + i / kVectors, i % kVectors);
+    }
+    const Bytes bytes = after_narrowing(narrow<true>(steps, zero));
+    OFFRAMP_UNROLL for (int r = 0; r < kShared; ++r, y += to.stride) {
+      if (row + r < kRows) store_part<kShared>(bytes, r, y, to.columns);
+    }
+  }
+}
+
+template <int kRows, int kVectors>
+__attribute__((noinline, flatten)) void multiply_tile(const BytePanelProduct& p, int64_t first_row, Upcoming upcoming) {
   const uint8_t* a[kRows];
   Words sums[kRows][kVectors];
   OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
     a[r] = p.a + p.a_rows[first_row + r];
     OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = load<Words>(p.initial + v * kLanes);
   }
+  if (kRequantising && p.bytes && p.bytes->residual) {
+    OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
+      __builtin_prefetch(p.bytes->residual->data + (first_row + r) * p.bytes->stride, 1);
+    }
+  }
   Cursor cursor{p.offsets, p.b, upcoming};
   take_whole_quads(p.whole_quads, a, cursor, sums);
+  if constexpr (kRequantising) {
+    if (p.bytes) return requantise_tile(sums, *p.bytes, first_row);
+  }
   int32_t* const totals = p.sums + first_row * kStripColumns;
   OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
     OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) store(sums[r][v], totals + r * kStripColumns + v * kLanes);

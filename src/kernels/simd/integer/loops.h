@@ -14,6 +14,13 @@ namespace offramp::kernels::OFFRAMP_ISA::integer {
 extern const StagedKernels kStagedKernels;
 #endif
 
+#ifdef OFFRAMP_SHORT_SUMS
+constexpr bool kShortSums = true;
+#else
+constexpr bool kShortSums = false;
+#endif
+constexpr bool kRequantising = !kShortSums && kPanelVectors * kLanes == kStripColumns;
+
 void multiply(const BytePanelProduct& product);
 void subtract_zeros(const int32_t* row_sums, const int32_t* zeros, int32_t* sums, int64_t rows, int64_t columns);
 void requantise(const Sums& sums, const Rounding& rounding, uint8_t* y, int64_t y_stride);
@@ -119,7 +126,7 @@ struct Rounder {
         least(splat<Bytes>(rounding.least)),
         greatest(splat<Bytes>(rounding.greatest)),
         flip(splat<Bytes>(rounding.flip)),
-        only_narrows(rounding.bounded && rounding.least == 0 && rounding.greatest == 255 && rounding.flip == 0) {}
+        only_narrows(is_plain(rounding)) {}
 
   /// The steps are interleaved.
   OFFRAMP_INLINE Bytes operator()(const Four<Floats>& steps) const {

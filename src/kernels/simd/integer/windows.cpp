@@ -72,23 +72,31 @@ void slide_down(const ByteWindows w, const std::byte* weights) {
   const auto line_at = [=](const uint8_t* x) {
     return zip(load<Bytes>(x), load<Bytes>(x + across), load<Bytes>(x + 2 * across), Bytes{});
   };
-  for (int64_t pixel = 0; pixel < w.pixels; ++pixel) {
-    const std::byte* block = weights;
-    for (int64_t channel = 0; channel < w.channels; channel += kBytes, block += 3 * (kArrayBytes + kTapGroupBytes)) {
+  const std::byte* block = weights;
+  for (int64_t channel = 0; channel < w.channels; channel += kBytes, block += 3 * (kArrayBytes + kTapGroupBytes)) {
+    // Loading these for each window would take longer than its arithmetic.
+    Four<Bytes> lines[3];
+    OFFRAMP_UNROLL for (int i = 0; i < 12; ++i) lines[i / 4][i % 4] = load<Bytes>(block + 3 * kArrayBytes + i * kBytes);
+    const auto plus = [&](Four<Words> sums, const Four<Words>& quads, int line) {
+      OFFRAMP_UNROLL for (int v = 0; v < 4; ++v) sums[v] = dot(sums[v], as<Bytes>(quads[v]), lines[line][v]);
+      return sums;
+    };
+    for (int64_t pixel = 0; pixel < w.pixels; ++pixel) {
       const uint8_t* x = w.x + pixel * w.pixel_stride + channel;
       uint8_t* y = w.y + pixel * w.channels + channel;
-      Four<Words> top = line_at(x);
-      Four<Words> middle = kStride == 1 ? line_at(x + down) : top;
+      Four<Words> sums = plus(initial_sums(block), line_at(x), 0);
+      Four<Words> next{};
+      if (kStride == 1) {
+        const Four<Words> middle = line_at(x + down);
+        sums = plus(sums, middle, 1);
+        next = plus(initial_sums(block), middle, 0);
+      }
       for (int64_t row = 0; row < w.rows; ++row, x += kStride * down, y += w.pixels * w.channels) {
-        if (kStride == 2) middle = line_at(x + down);
-        Four<Words> sums = initial_sums(block);
-        add_quads(sums, top, block + 3 * kArrayBytes);
-        add_quads(sums, middle, block + 3 * kArrayBytes + kTapGroupBytes);
+        if (kStride == 2) sums = plus(sums, line_at(x + down), 1);
         const Four<Words> bottom = line_at(x + 2 * down);
-        add_quads(sums, bottom, block + 3 * kArrayBytes + 2 * kTapGroupBytes);
-        store_first(round(steps_of(sums, block)), y, w.channels - channel);
-        top = kStride == 1 ? middle : bottom;
-        middle = bottom;
+        store_first(round(steps_of(plus(sums, bottom, 2), block)), y, w.channels - channel);
+        if (kStride == 1) sums = plus(next, bottom, 1);
+        (kStride == 1 ? next : sums) = plus(initial_sums(block), bottom, 0);
       }
     }
   }

@@ -20,6 +20,7 @@ void check_fits_in_memory(size_t bytes) {
 
 std::shared_ptr<std::byte> allocate(size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20;
+  constexpr size_t kLeastReturned = size_t{12} << 20;
   check_fits_in_memory(bytes);
   const bool huge = bytes >= kHugePage;
   // posix_memalign would not reuse a freed block of the same size, and temporaries would then grow the heap.
@@ -27,8 +28,13 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   size_t room = bytes + alignment - 1;
   void* memory = std::malloc(room);
   if (!memory) fail(ErrorCode::limit, "out of memory while allocating {} bytes", bytes);
-  const std::shared_ptr<void> owner(memory, std::free);
+  void* const block = memory;
   std::align(alignment, bytes, memory, room);
+  const std::shared_ptr<void> owner(block, [memory, bytes](void* freed) {
+    // glibc would keep the pages of a block of up to 32 MiB.
+    if (bytes >= kLeastReturned) madvise(memory, bytes / kHugePage * kHugePage, MADV_DONTNEED);
+    std::free(freed);
+  });
 #ifdef MADV_HUGEPAGE
   if (huge) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif

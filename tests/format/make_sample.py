@@ -7,10 +7,11 @@ them. Samples that are in the repository are never written again.
 import sys
 
 import numpy as np
-import offramp
 import onnx
 from onnx import helper, numpy_helper, parser
 from onnx.reference import ReferenceEvaluator
+
+import offramp
 
 random = np.random.default_rng(1)
 

@@ -8,12 +8,19 @@
 namespace offramp {
 namespace {
 
-/// How far `count` steps of `stride` reach from the first, where that is within `limit`.
+void require_within(bool within) { require(within, "the file is damaged: a piece of its weights is out of bounds"); }
+
+/// Returns `value`, which must be from 0 to `limit`.
+int64_t within(int64_t value, int64_t limit) {
+  require_within(value >= 0 && value <= limit);
+  return value;
+}
+
+/// How far `count` steps of `stride` reach from the first, which must be within `limit`.
 int64_t reach_within(int64_t count, int64_t stride, int64_t limit) {
   int64_t reach = 0;
-  require(count > 0 && stride >= 0 && !__builtin_mul_overflow(count - 1, stride, &reach) && reach <= limit,
-          "the file is damaged: a piece of its packed weights is out of bounds");
-  return reach;
+  require_within(count > 0 && stride >= 0 && !__builtin_mul_overflow(count - 1, stride, &reach));
+  return within(reach, limit);
 }
 
 template <class T>
@@ -21,17 +28,15 @@ void recover_piece(const Piece& piece, const Packing& packing, std::span<T> elem
   const auto size = static_cast<int64_t>(elements.size());
   const auto bytes = static_cast<int64_t>(packing.weights.view.size());
   const auto row_count = static_cast<int64_t>(packing.rows.view.size() / sizeof(int32_t));
-  reach_within(piece.rows, 1, row_count - 1 - reach_within(2, piece.first_row, row_count));
-  reach_within(2, piece.offset,
-               bytes - static_cast<int64_t>(sizeof(T)) - reach_within(piece.rows, piece.row_pitch, bytes) -
-                   reach_within(piece.columns, piece.column_pitch, bytes) -
-                   reach_within(piece.run, piece.run_pitch, bytes));
-  const int64_t last_row = size - 1 - reach_within(2, piece.first, size) -
+  reach_within(piece.rows, 1, row_count - 1 - within(piece.first_row, row_count));
+  within(piece.offset, bytes - static_cast<int64_t>(sizeof(T)) - reach_within(piece.rows, piece.row_pitch, bytes) -
+                           reach_within(piece.columns, piece.column_pitch, bytes) -
+                           reach_within(piece.run, piece.run_pitch, bytes));
+  const int64_t last_row = size - 1 - within(piece.first, size) -
                            reach_within(piece.columns, piece.column_stride, size) -
                            reach_within(piece.run, piece.run_stride, size);
   for (int64_t r = 0; r < piece.rows; ++r) {
-    const int64_t row =
-        reach_within(2, load_unaligned<int32_t>(packing.rows.view.data(), piece.first_row + r), last_row);
+    const int64_t row = within(load_unaligned<int32_t>(packing.rows.view.data(), piece.first_row + r), last_row);
     const char* from = packing.weights.view.data() + piece.offset + r * piece.row_pitch;
     T* to = elements.data() + piece.first + row;
     for (int64_t i = 0; i < piece.run; ++i, from += piece.run_pitch, to += piece.run_stride) {
@@ -50,8 +55,9 @@ void recover_all(std::span<const Packing* const> packings, std::span<T> elements
     for (size_t i = 0; i < packing->pieces.view.size() / sizeof(Piece); ++i) {
       const auto piece = load_unaligned<Piece>(packing->pieces.view.data(), static_cast<int64_t>(i));
       // No byte is in two pieces, which bounds the work.
-      room -= element_count(Ints{piece.rows, piece.columns, piece.run});
-      reach_within(2, 0, room);
+      const int64_t row_elements = reach_within(within(piece.columns, room) + 1, piece.run, room);
+      room -= reach_within(within(piece.rows, room) + 1, row_elements, room);
+
       recover_piece(piece, *packing, elements);
     }
     release_mapped_pages(packing->weights.view.data(), packing->weights.view.size());

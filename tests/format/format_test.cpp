@@ -136,7 +136,9 @@ TEST_F(Format, PackingsAreThoseOfTheirVersionOnEveryMachine) {
     }
     found.push_back(fmt::format("{} {:.8}", target.name, digest.hex()));
   }
-  EXPECT_EQ(found, (std::vector<std::string>{"PINNED"}));
+  EXPECT_EQ(found,
+            (std::vector<std::string>{"scalar dd9ec85b", "avx2 e841da32", "avx512 ea6c3dd2", "avx512vnni fa31f086",
+                                      "amx 1e9030cd", "neon cadd3630", "neondot 3dbdd98b", "neoni8mm 27d4b638"}));
 }
 
 TEST_F(Format, PackingTablesHaveTheSizesOfTheRealOnes) {

@@ -46,7 +46,8 @@ constexpr offramp_input kX{sizeof(kX), "x", OFFRAMP_DTYPE_FLOAT32, 0, 1, kPair, 
 
 Floats floats_of(const offramp_output* output) {
   const auto* data = static_cast<const float*>(output->data);
-  return {data, data + output->byte_size / sizeof(float)};
+  const size_t count = output->byte_size / sizeof(float);
+  return {data, data + count};
 }
 
 Floats answer(const Handle& session, const char* entry = nullptr) {

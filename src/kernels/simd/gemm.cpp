@@ -108,15 +108,21 @@ HWY_NOINLINE void multiply_tile(const Panel& p, int64_t first_row, int64_t rows,
   if (kFold == 1) rows = kRows;
   const float* a[kRows];
   Vec sums[kRows][kVectors];
-  OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
-    const int64_t row = first_row + smaller(r, rows - 1);
-    a[r] = p.a + p.a_rows[row];
-    OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) {
-      sums[r][v] = kFold == 1 ? load(p.biases + v * kLanes) : zero();
-      if (v * kLanes * sizeof(float) % (kFold * kCacheLine) != 0) continue;
-      __builtin_prefetch(p.c + p.c_rows[row] + v * kLanes / kFold, 1);
-      if (p.addend) __builtin_prefetch(p.addend + p.addend_rows[row] + v * kLanes / kFold);
+  const auto fetch_rows = [&](const float* matrix, const int64_t* starts) {
+    OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
+      const float* row = matrix + starts[first_row + smaller(r, rows - 1)];
+      asm("" : "+r"(row));  // or g++ works out each line's address apart, and keeps them all for the end
+      OFFRAMP_UNROLL for (int64_t at = 0; at < kVectors * kLanes / kFold; at += kLineFloats) {
+        __builtin_prefetch(row + at, 1);
+      }
     }
+  };
+  fetch_rows(p.c, p.c_rows);
+  if (p.addend && p.addend != p.c) fetch_rows(p.addend, p.addend_rows);
+  asm volatile("" ::: "memory");
+  OFFRAMP_UNROLL for (int r = 0; r < kRows; ++r) {
+    a[r] = p.a + p.a_rows[first_row + smaller(r, rows - 1)];
+    OFFRAMP_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = kFold == 1 ? load(p.biases + v * kLanes) : zero();
   }
 
   const float* b = p.b;
@@ -138,6 +144,7 @@ HWY_NOINLINE void multiply_tile(const Panel& p, int64_t first_row, int64_t rows,
     }
   }
 
+  asm volatile("" ::: "memory");
   if constexpr (kFold > 1) {
     finish_folded_tile<kRows, kVectors, kFold>(p, first_row, rows, sums);
   } else if (p.columns == kVectors * kLanes) {

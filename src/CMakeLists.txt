@@ -33,7 +33,7 @@ endif()
 
 # These have no hot loops, and -O3 would only make them larger and slower to build.
 foreach(layer ops graph import program format passes offload runtime)
-  if(TARGET offramp_${layer})
+  if(TARGET offramp_${layer} AND CMAKE_CXX_FLAGS_RELEASE MATCHES "-O3")
     target_compile_options(offramp_${layer} PRIVATE $<$<CONFIG:Release>:$<IF:$<BOOL:${OFFRAMP_RUNTIME_ONLY}>,-Os,-O2>>)
   endif()
 endforeach()

@@ -1,13 +1,11 @@
 #include "offload/cache.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
 #include <map>
-#include <random>
 
 #include "base/digest.h"
 #include "base/error.h"
+#include "base/write_file.h"
 
 namespace offramp::offload {
 namespace {
@@ -73,20 +71,11 @@ std::optional<SharedBytes> Cache::read(const std::string& key) const {
 }
 
 void Cache::write(const std::string& key, std::string_view bytes) const {
-  const fs::path partial = place(key, fmt::format(".{:08x}{}", std::random_device()(), kPartial));
   std::error_code error;
   fs::create_directories(folder_, error);
-  if (!error) {
-    std::ofstream file(partial, std::ios::binary);
-    file << seal(key, bytes) << bytes;
-    file.close();
-    if (!file) error.assign(errno != 0 ? errno : EIO, std::generic_category());
-  }
-  if (!error) fs::rename(partial, place(key, kEntry), error);
-  if (!error) return trim(key);
-  std::error_code ignored;
-  fs::remove(partial, ignored);
-  fail(ErrorCode::io, "cannot write to {}: {}", folder_.string(), error.message());
+  if (error) fail(ErrorCode::io, "cannot write to {}: {}", folder_.string(), error.message());
+  write_file(place(key, kEntry), {seal(key, bytes), bytes});
+  trim(key);
 }
 
 void Cache::remove(const std::string& key) const {

@@ -173,7 +173,8 @@ class Session {
   explicit Session(std::span<const std::byte> model, const SessionOptions& options = {});
   explicit Session(const FileRange& model, const SessionOptions& options = {});
   explicit Session(const BorrowedBytes& model, const SessionOptions& options = {});
-  /// Equal weights are kept once. A model with several entries of its own gives "entry/its entry" for each.
+  /// Equal weights are kept once, but for those of separate .ofr files.
+  /// A model with several entries of its own gives "entry/its entry" for each.
   explicit Session(const std::vector<NamedModel>& models, const SessionOptions& options = {});
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;

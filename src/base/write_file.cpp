@@ -32,14 +32,17 @@ int write_new(const std::filesystem::path& path, const std::vector<std::string_v
 void write_file(const std::filesystem::path& path, const std::vector<std::string_view>& parts) {
   namespace fs = std::filesystem;
   std::error_code error;
-  if (const fs::file_status status = fs::status(path, error); fs::exists(status) && !fs::is_regular_file(status)) {
+  const fs::file_status status = fs::status(path, error);
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
     fail(ErrorCode::io, "cannot write {}: it is {}; expected a file", path.string(),
          fs::is_directory(status) ? "a folder" : "a pipe or a device");
   }
-  // A symbolic link stays one.
+  // A symbolic link to a file stays one.
   const fs::path target = fs::weakly_canonical(path, error);
-  const fs::path partial = fmt::format("{}.{:08x}.partial", target.string(), std::random_device()());
+  const fs::path partial =
+      target.parent_path() / fmt::format("{:.48}.{:08x}.partial", target.filename().string(), std::random_device()());
   if (!error) error.assign(write_new(partial, parts), std::generic_category());
+  if (!error && fs::exists(status)) fs::permissions(partial, status.permissions(), error);
   if (!error) fs::rename(partial, target, error);
   if (!error) return;
   std::error_code ignored;

@@ -73,9 +73,14 @@ InputSize read_input_size(const flat::Table& table) {
           size < 0 ? std::nullopt : std::optional(size)};
 }
 
-/// Whether what is compiled for the sizes `made` takes inputs that need those `needed`.
+bool is_fixed(const InputSize& size) { return size.size.has_value(); }
+
+/// Whether what is compiled for the sizes `made` takes inputs that need those `needed`, and unties none in vain.
 bool takes(const InputSizes& made, const InputSizes& needed) {
-  const auto is_needed = [&](const InputSize& size) { return !size.size || std::ranges::count(needed, size) > 0; };
+  const bool unties = !std::ranges::all_of(needed, is_fixed);
+  const auto is_needed = [&](const InputSize& size) {
+    return size.size ? std::ranges::count(needed, size) > 0 : unties;
+  };
   const auto is_made = [&](const InputSize& size) { return size.size || std::ranges::count(made, size) > 0; };
   return std::ranges::all_of(made, is_needed) && std::ranges::all_of(needed, is_made);
 }
@@ -121,10 +126,10 @@ std::shared_ptr<StoredTensor> File::read_weights(const flat::Table& table) const
 Model::Entry File::read_entry(const flat::Table& table) const {
   Model::Entry own{read_string(table, entry::name), read_program(table.table(entry::program), weights_),
                    read_each(table, entry::inputs, read_port), read_each(table, entry::outputs, read_port)};
-  const auto state = read_each(table, entry::state, [](const flat::Table& pair) {
-    return std::pair(read_string(pair, feedback::output), read_string(pair, feedback::input));
+  own.state = read_each(table, entry::state, [](const flat::Table& link) {
+    return Feedback{read_string(link, feedback::output), read_string(link, feedback::input),
+                    read_string(link, feedback::variable)};
   });
-  own.state = {state.begin(), state.end()};
   Values results;
   for (const GraphOutput& result : own.graph.outputs()) results.push_back(result.value);
   check_ports(own.inputs, own.graph.inputs());
@@ -147,16 +152,15 @@ Model File::model() const {
   return own;
 }
 
-std::optional<Model::Entry> File::variant(size_t index, const InputSizes& sizes) const {
+std::optional<Model::Entry> File::variant(size_t index, const InputSizes& sizes, size_t choice) const {
   const flat::Tables all = root_.tables(file::entries).at(static_cast<int64_t>(index), "entry").tables(entry::variants);
-  flat::Table closest;
-  int64_t most_fixed = -1;
+  std::multimap<int64_t, flat::Table, std::greater<>> by_fixed_sizes;
   for (int64_t i = 0; i < all.size(); ++i) {
     const InputSizes made = read_each(all.at(i, "variant"), entry::sizes, read_input_size);
-    const int64_t fixed = std::ranges::count_if(made, [](const InputSize& size) { return size.size.has_value(); });
-    if (fixed > most_fixed && takes(made, sizes)) closest = all.at(i, "variant"), most_fixed = fixed;
+    if (takes(made, sizes)) by_fixed_sizes.emplace(std::ranges::count_if(made, is_fixed), all.at(i, "variant"));
   }
-  return closest ? std::optional(read_entry(closest)) : std::nullopt;
+  if (choice >= by_fixed_sizes.size()) return std::nullopt;
+  return read_entry(std::next(by_fixed_sizes.begin(), static_cast<ptrdiff_t>(choice))->second);
 }
 
 std::map<std::string, SharedBytes> File::bundles() const {

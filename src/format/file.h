@@ -20,8 +20,8 @@ class File {
   CompiledInfo info() const;
   /// Its graphs are optimised already.
   Model model() const;
-  /// The closest variant of an entry that can take inputs which need these sizes, if there is one.
-  std::optional<Model::Entry> variant(size_t index, const InputSizes& sizes) const;
+  /// One of an entry's variants that may take inputs which need these sizes. Choice 0 is the closest.
+  std::optional<Model::Entry> variant(size_t index, const InputSizes& sizes, size_t choice) const;
   /// What delegates have saved, by their keys.
   std::map<std::string, SharedBytes> bundles() const;
 

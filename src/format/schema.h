@@ -46,7 +46,7 @@ namespace output { enum : uint8_t { name, tensor, axis_names }; }
 namespace program { enum : uint8_t { tensors, inputs, steps, outputs }; }
 namespace quantization { enum : uint8_t { scales, zero_points, axis }; }
 namespace port { enum : uint8_t { name, kind, optional, alias, quantization, squeezed }; }
-namespace feedback { enum : uint8_t { output, input }; }
+namespace feedback { enum : uint8_t { output, input, variable }; }
 namespace input_size { enum : uint8_t { input, axis, size }; }
 namespace entry { enum : uint8_t { name, program, inputs, outputs, state, variants, sizes }; }
 namespace bundle { enum : uint8_t { key, bytes }; }

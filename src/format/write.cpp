@@ -156,8 +156,8 @@ class Writer {
   }
 
   Offset entry_table(const Contents::Entry& own) {
-    const Offset state = tables(own.state, [](Writer& self, const auto& pair) {
-      return self.table({self.string(pair.first), self.string(pair.second)});
+    const Offset state = tables(own.state, [](Writer& self, const Feedback& link) {
+      return self.table({self.string(link.output), self.string(link.input), self.string(link.variable)});
     });
     const Offset sizes = tables(own.sizes, [](Writer& self, const InputSize& size) {
       return self.table({self.string(size.input), static_cast<int64_t>(size.axis), size.size.value_or(-1)});

@@ -14,7 +14,7 @@ struct Contents {
     Program program;
     std::vector<Port> inputs;
     std::vector<Port> outputs;
-    std::map<std::string, std::string> state{};
+    std::vector<Feedback> state{};
     std::vector<Entry> variants{};
     /// Of a variant.
     InputSizes sizes{};

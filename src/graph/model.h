@@ -14,8 +14,8 @@ struct Model {
     Graph graph;
     std::vector<Port> inputs;
     std::vector<Port> outputs;
-    /// As in SessionOptions. Only a compiled model has any.
-    std::map<std::string, std::string> state{};
+    /// Only a compiled model has any.
+    std::vector<Feedback> state{};
   };
 
   /// The first is the default.

@@ -31,6 +31,14 @@ struct Port {
   size_t tensor_count() const { return (kind == Kind::sequence ? 2 : 1) + optional; }
 };
 
+/// An output that is fed to an input in the next run, by way of a variable.
+struct Feedback {
+  std::string output;
+  std::string input;
+  /// Empty for one that is named after the input.
+  std::string variable{};
+};
+
 /// A sequence is a vector of all its tensors' elements, and an int64 table with a row for each tensor: its rank, and
 /// then its sizes, filled up with ones.
 constexpr int64_t kMaxSequenceRank = 8;

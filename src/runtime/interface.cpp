@@ -95,7 +95,7 @@ void append_input(std::vector<Tensor>& tensors, const TensorInfo& info, const Ty
 }  // namespace
 
 Interface::Interface(std::string name, const Program& program, std::vector<Port> inputs, std::vector<Port> outputs,
-                     const Feedback& state)
+                     const std::vector<Feedback>& state)
     : program_(program), inputs_(std::move(inputs)), outputs_(std::move(outputs)), entry_{std::move(name)} {
   for (size_t index = 0; index < program.inputs().size(); ++index) {
     const Dims& shape = input(index).type.shape;
@@ -104,7 +104,7 @@ Interface::Interface(std::string name, const Program& program, std::vector<Port>
     }
   }
   describe();
-  add_feedback({this}, state);
+  for (const Feedback& link : state) require(feed_back(link), "its state names an output that it lacks");
 }
 
 void Interface::describe() {
@@ -128,9 +128,12 @@ bool Interface::has_variables() const {
   return inputs_.size() != entry_.inputs.size() || outputs_.size() != entry_.outputs.size();
 }
 
-bool Interface::feed_back(const std::string& output, const std::string& input) {
+bool Interface::feed_back(const Feedback& link) {
+  const std::string& output = link.output;
+  const std::string& input = link.input;
   // A compiled model may have it already.
-  if (const auto known = state_.find(output); known != state_.end() && known->second == input) return true;
+  const auto known = std::ranges::find(state_, output, &Feedback::output);
+  if (known != state_.end() && known->input == input) return true;
   const auto source = find_port(outputs_, output);
   if (source == outputs_.end() || is_variable(*source)) return false;
   const auto target = find_port(inputs_, input);
@@ -149,9 +152,9 @@ bool Interface::feed_back(const std::string& output, const std::string& input) {
     fail(ErrorCode::invalid_input, "state feeds the output {}, which is {}, to the input {}, which is {}",
          quote_if_needed(output), to_string(after), quote_if_needed(input), to_string(before));
   }
-  state_[output] = input;
+  state_.push_back({output, input, link.variable.empty() ? target->name : link.variable});
   first_shapes_[index] = first_shape(before.shape, after.shape);
-  *source = *target = {target->name, Port::Kind::variable};
+  *source = *target = {state_.back().variable, Port::Kind::variable};
   describe();
   return true;
 }
@@ -280,12 +283,12 @@ std::vector<NamedTensor> Interface::collect(std::vector<Tensor> tensors, Variabl
   return outputs;
 }
 
-void add_feedback(const std::vector<Interface*>& entries, const Feedback& state) {
+void add_feedback(const std::vector<Interface*>& entries, const std::map<std::string, std::string>& state) {
   for (const auto& [output, input] : state) {
     std::vector<std::string> names;
     bool found = false;
     for (Interface* interface : entries) {
-      found |= interface->feed_back(output, input);
+      found |= interface->feed_back({output, input});
       for (const TensorInfo& info : interface->entry().outputs) names.push_back(quote_if_needed(info.name));
     }
     if (found) continue;

@@ -9,23 +9,20 @@ namespace offramp {
 /// Tensors that are kept between runs, by name. One that has no value yet is missing.
 using Variables = std::map<std::string, Tensor>;
 
-/// Outputs, each with the input that it is fed to in the next run.
-using Feedback = std::map<std::string, std::string>;
-
 /// A Program's inputs and outputs, as its caller meets them.
 class Interface {
  public:
   /// `program` must outlive it.
   Interface(std::string name, const Program& program, std::vector<Port> inputs, std::vector<Port> outputs,
-            const Feedback& state = {});
+            const std::vector<Feedback>& state = {});
 
   const Entry& entry() const { return entry_; }
   bool has_variables() const;
 
-  /// Makes `output` set a variable that `input` reads, and hides both. Returns false where there is no such output.
-  bool feed_back(const std::string& output, const std::string& input);
+  /// Hides the output and the input. Returns false where there is no such output.
+  bool feed_back(const Feedback& link);
   /// What `feed_back` has taken.
-  const Feedback& state() const { return state_; }
+  const std::vector<Feedback>& state() const { return state_; }
 
   /// The program's inputs, aligned. Throws `invalid_input`, with what was found and what was expected.
   std::vector<Tensor> bind(const std::vector<NamedTensor>& given, const Variables& variables) const;
@@ -62,7 +59,7 @@ class Interface {
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   Entry entry_;
-  Feedback state_;
+  std::vector<Feedback> state_;
   /// For each of the program's inputs that is fed back: its first shape, in the other inputs' symbols.
   std::map<size_t, Dims> first_shapes_;
   /// Each place that a symbol has among the inputs.
@@ -70,6 +67,6 @@ class Interface {
 };
 
 /// Feeds each output back in every entry that has it. Throws `invalid_input` for one that none has.
-void add_feedback(const std::vector<Interface*>& entries, const Feedback& state);
+void add_feedback(const std::vector<Interface*>& entries, const std::map<std::string, std::string>& state);
 
 }  // namespace offramp

@@ -49,8 +49,8 @@ class Session::Impl {
       machine.weights = std::make_unique<SharedWeights>();
     first_variables.merge(model.variables);
     for (size_t index = 0; index < model.entries.size(); ++index) {
-      auto compile = [this, &source, index, name = model.entries[index].name](const InputSizes& sizes) {
-        std::optional<Model::Entry> entry = source.read_variant(index, name, sizes);
+      auto compile = [this, &source, index, name = model.entries[index].name](const InputSizes& sizes, size_t choice) {
+        std::optional<Model::Entry> entry = source.read_variant(index, name, sizes, choice);
         return entry ? std::make_shared<CompiledEntry>(std::move(*entry), machine) : nullptr;
       };
       functions.emplace_back(std::move(model.entries[index]), machine, std::move(compile));

@@ -44,9 +44,11 @@ Source::Source(const NamedModel& model)
 }
 
 void Source::rename_variables(Model::Entry& entry) const {
+  if (name_.empty()) return;
+  for (Feedback& link : entry.state) link.variable = name_ + "/" + link.variable;
   for (std::vector<Port>* ports : {&entry.inputs, &entry.outputs}) {
     for (Port& port : *ports) {
-      if (port.kind == Port::Kind::variable && !name_.empty()) port.name = name_ + "/" + port.name;
+      if (port.kind == Port::Kind::variable) port.name = name_ + "/" + port.name;
     }
   }
 }
@@ -62,9 +64,11 @@ Model Source::read() const {
   return model;
 }
 
-std::optional<Model::Entry> Source::read_variant(size_t index, const std::string& name, const InputSizes& sizes) const {
+std::optional<Model::Entry> Source::read_variant(size_t index, const std::string& name, const InputSizes& sizes,
+                                                 size_t choice) const {
+  if (!compiled_ && choice > 0) return std::nullopt;
   std::optional<Model::Entry> entry =
-      compiled_ ? compiled_->variant(index, sizes) : std::move(translate(bytes_, path_, sizes).entries[index]);
+      compiled_ ? compiled_->variant(index, sizes, choice) : std::move(translate(bytes_, path_, sizes).entries[index]);
   if (!entry) return entry;
   entry->name = name;
   rename_variables(*entry);

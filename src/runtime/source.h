@@ -44,8 +44,10 @@ class Source {
 
   /// Its optimised graphs. Entries are named after the caller's, and variables kept apart from those of other models.
   Model read() const;
-  /// One entry again, for other sizes. An .ofr file has only those that it was given when it was compiled.
-  std::optional<Model::Entry> read_variant(size_t index, const std::string& name, const InputSizes& sizes) const;
+  /// One entry again, for other sizes. An .ofr file has only those that it was given when it was compiled, and
+  /// there may be several to try in turn.
+  std::optional<Model::Entry> read_variant(size_t index, const std::string& name, const InputSizes& sizes,
+                                           size_t choice = 0) const;
 
  private:
   void rename_variables(Model::Entry& entry) const;

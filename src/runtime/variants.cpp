@@ -53,11 +53,11 @@ Variants::Variant Variants::find(const std::vector<Tensor>& inputs) {
   return latest_;
 }
 
-Variants::Variant Variants::compile_for(const std::vector<Tensor>& inputs) const {
+Variants::Variant Variants::compile_for(const std::vector<Tensor>& inputs, size_t choice) const {
   const InputSizes sizes = sizes_for(inputs);
   if (sizes.empty() || general_.interface.has_variables()) return nullptr;
   try {
-    return compile_(sizes);
+    return compile_(sizes, choice);
   } catch (const Error&) {
     return nullptr;
   }
@@ -80,22 +80,29 @@ std::vector<InputSizes> likely_variants(const Program& general) {
         by_symbol[*symbol].push_back({declared.name, axis});
     }
   }
-  InputSizes untied;
-  std::vector<InputSizes> ones(has_check(general) ? 1 : 0);
+  InputSizes tied;
+  std::vector<InputSizes> variants(1);
+  const bool fixes_ones = has_check(general);
   for (auto& [symbol, places] : by_symbol) {
-    if (places.size() > 1) untied.insert(untied.end(), places.begin(), places.end());
+    if (places.size() > 1) tied.insert(tied.end(), places.begin(), places.end());
     for (InputSize& place : places) place.size = 1;
     // Every subset of the first few symbols, and each of the others alone.
     constexpr size_t kMostSubsets = 16;
-    for (size_t i = 0, known = ones.size(); i < known && (i == 0 || known < kMostSubsets); ++i) {
-      InputSizes more = ones[i];
+    for (size_t i = 0, known = variants.size(); fixes_ones && i < known && (i == 0 || known < kMostSubsets); ++i) {
+      InputSizes more = variants[i];
       more.insert(more.end(), places.begin(), places.end());
-      ones.push_back(std::move(more));
+      variants.push_back(std::move(more));
     }
   }
-  ones.push_back(std::move(untied));
-  std::erase(ones, InputSizes());
-  return ones;
+  for (size_t i = 0, known = variants.size(); i < known; ++i) {
+    InputSizes more = variants[i];
+    for (const InputSize& place : tied) {
+      if (std::ranges::count(more, InputSize{place.input, place.axis, 1}) == 0) more.push_back(place);
+    }
+    if (more != variants[i]) variants.push_back(std::move(more));
+  }
+  variants.erase(variants.begin());
+  return variants;
 }
 
 }  // namespace offramp

@@ -15,8 +15,8 @@ namespace offramp {
 class Variants {
  public:
   using Variant = std::shared_ptr<CompiledEntry>;
-  /// It may return null.
-  using Compile = std::function<Variant(const InputSizes&)>;
+  /// Gives one of the variants that may serve, and null after the last.
+  using Compile = std::function<Variant(const InputSizes&, size_t choice)>;
 
   /// `general` must outlive it.
   Variants(CompiledEntry& general, Compile compile);
@@ -30,18 +30,22 @@ class Variants {
         general_.interface.check_sizes(inputs);
         return action(general_);
       } catch (const Error& error) {
-        if (error.code() == ErrorCode::invalid_input) variant = compile_for(inputs);
+        if (error.code() == ErrorCode::invalid_input) variant = compile_for(inputs, 0);
         if (!variant) throw;
       }
     }
-    try {
-      auto result = action(*variant);
-      keep(inputs, variant);
-      return result;
-    } catch (const Error&) {
-      // Sizes that differ are the likelier cause, and the clearer message.
-      general_.interface.check_sizes(inputs);
-      throw;
+    for (size_t choice = 1;; ++choice) {
+      try {
+        auto result = action(*variant);
+        keep(inputs, variant);
+        return result;
+      } catch (const Error& error) {
+        variant = error.code() == ErrorCode::invalid_input ? compile_for(inputs, choice) : nullptr;
+        if (variant) continue;
+        // Sizes that differ are the likelier cause, and the clearer message.
+        general_.interface.check_sizes(inputs);
+        throw;
+      }
     }
   }
 
@@ -57,7 +61,7 @@ class Variants {
   InputSizes sizes_for(const std::vector<Tensor>& inputs) const;
   Variant find(const std::vector<Tensor>& inputs);
   /// Null where none could help.
-  Variant compile_for(const std::vector<Tensor>& inputs) const;
+  Variant compile_for(const std::vector<Tensor>& inputs, size_t choice) const;
   void keep(const std::vector<Tensor>& inputs, const Variant& variant);
 
   CompiledEntry& general_;
@@ -69,7 +73,8 @@ class Variants {
   Variant latest_;
 };
 
-/// The sizes of the variants that runs are likeliest to need: that with all sizes untied, and some with sizes of 1.
+/// The sizes of the variants that runs are likeliest to need: some with sizes of 1, and each also with the
+/// other sizes untied.
 std::vector<InputSizes> likely_variants(const Program& general);
 
 }  // namespace offramp

@@ -65,6 +65,29 @@ def test_runs_that_break_an_assumption_still_work(ofr):
     assert_as_source(joined.SerializeToString(), ofr, *[{"x": normal(2, 3), "z": normal(2, size)} for size in (3, 5)])
 
 
+def test_runs_that_break_both_assumptions_still_work(ofr):
+    model = parse("(float[n,d] x, float[n,d] z) => (y) { c = Concat<axis = 1>(x, z) s = Squeeze(c) y = Transpose(s) }")
+    feeds = [{"x": normal(rows, 3), "z": normal(rows, size)} for rows in (2, 1) for size in (3, 5, 1)]
+    assert_as_source(model.SerializeToString(), ofr, *feeds)
+
+
+@pytest.mark.parametrize("shapes", [{"x": [1, 3], "z": [1, 3]}, {"x": [2, 3], "z": [2, 5]}, {"x": [1, 3], "z": [1, 5]}])
+def test_a_file_takes_shapes_that_break_an_assumption(ofr, shapes):
+    model = parse("(float[n,d] x, float[n,d] z) => (y) { c = Concat<axis = 1>(x, z) s = Squeeze(c) y = Transpose(s) }")
+    offramp.compile(model.SerializeToString(), ofr)
+    offramp.compile(ofr, ofr, shapes)
+    inputs = {name: normal(*dims) for name, dims in shapes.items()}
+    assert_same_bits(offramp.Session(ofr), offramp.Session(model.SerializeToString()), inputs)
+
+
+def test_the_states_of_separate_files_stay_apart(ofr, tmp_path):
+    offramp.compile(parse(ACCUMULATOR).SerializeToString(), ofr, state={"next": "total"})
+    offramp.compile({"a": ofr, "b": ofr}, tmp_path / "both.ofr")
+    for model in ({"a": ofr, "b": ofr}, tmp_path / "both.ofr"):
+        session = offramp.Session(model)
+        assert [session.run({"x": ONES}, entry)["y"][0, 0] for entry in "aabab"] == [-1, -2, -1, -3, -2]
+
+
 def test_the_file_keeps_its_state(ofr):
     session = assert_as_source(parse(ACCUMULATOR).SerializeToString(), ofr, *[{"x": ONES}] * 3, state={"next": "total"})
     assert session.run({"x": ONES})["y"][0, 0] == -4
@@ -186,6 +209,23 @@ def test_the_source_is_never_written_over(tmp_path):
     for model in (source, {"a": dense(), "b": source}):
         error_of("invalid_input", lambda model=model: offramp.compile(model, tmp_path / "." / source.name))
     assert source.read_bytes() == cnn()
+
+
+def test_external_data_is_never_written_over(tmp_path):
+    onnx.save(onnx.load_from_string(cnn()), tmp_path / "model.onnx", save_as_external_data=True, location="weights")
+    weights = (tmp_path / "weights").read_bytes()
+    message = error_of("invalid_input", lambda: offramp.compile(tmp_path / "model.onnx", tmp_path / "weights"))
+    assert "not an .ofr file" in message
+    assert (tmp_path / "weights").read_bytes() == weights
+
+
+@pytest.mark.parametrize("name", ["model.bin", "\u00e9" * 125 + ".ofr"], ids=["any name", "the longest name"])
+def test_an_older_file_is_replaced_and_keeps_its_permissions(tmp_path, name):
+    offramp.compile(layer(), tmp_path / name)
+    (tmp_path / name).chmod(0o600)
+    offramp.compile(cnn(), tmp_path / name)
+    assert (tmp_path / name).stat().st_mode & 0o777 == 0o600
+    assert_same_bits(offramp.Session(tmp_path / name), offramp.Session(cnn()), image())
 
 
 def test_a_write_that_fails_halfway_leaves_the_older_file(ofr):

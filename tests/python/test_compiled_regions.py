@@ -59,6 +59,12 @@ def test_without_its_delegate_a_file_runs_on_the_cpu(faulty, write, warnings):
     assert (cached(session), faulty.count("open")) == ([], 0)
 
 
+def test_compiling_again_without_the_delegate_says_that_its_regions_go(write, warnings, ofr):
+    offramp.compile(write(), ofr)
+    (warning,) = warnings()
+    assert "faulty" in warning
+
+
 def test_a_delegate_must_be_there_to_compile_for(write, ofr):
     assert "no device is plugged in" in error_of("device", lambda: write(options="absent=1"))
     error_of("device", lambda: write(chain("Sin", "Exp"), "without=exp", fallback=False))

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "format/write.h"
 #include "kernels/targets.h"
@@ -48,6 +49,11 @@ class FileCompiler {
 
   void add_model(const Source& source) {
     Model model = opening(source.description(), [&] { return source.read(); });
+    if (source.compiled() && !machine_.delegates && !source.compiled()->info().delegates.empty()) {
+      log_message(LogLevel::warning,
+                  fmt::format("the regions of {} are not kept; give its delegates again, which were {}",
+                              source.description(), join(source.compiled()->info().delegates)));
+    }
     for (const auto& [name, value] : model.variables) contents_.variables[name] = weights_.store(value);
     for (size_t index = 0; index < model.entries.size(); ++index) {
       Model::Entry& entry = model.entries[index];
@@ -133,13 +139,19 @@ class FileCompiler {
 
 void compile_sources(const std::vector<Source>& sources, const std::filesystem::path& output,
                      const CompileOptions& options) {
+  std::error_code ignored;
   for (const Source& source : sources) {
-    std::error_code ignored;
     if (!source.compiled() && equivalent(source.path(), output, ignored)) {
       fail(ErrorCode::invalid_input, "the output {} is the model itself", output.string());
     }
     // Its damage would otherwise get a new checksum.
     if (source.compiled()) opening(source.description(), [&] { source.compiled()->check_weights(); });
+  }
+  // It may be a model, or a model's external data.
+  if (output.extension() != ".ofr" && is_regular_file(output, ignored) && file_size(output, ignored) > 0 &&
+      !format::is_compiled(map_file(output).view)) {
+    fail(ErrorCode::invalid_input, "the output {} exists and is not an .ofr file; remove it, or choose another name",
+         output.string());
   }
   guarding_memory([&] { format::write(FileCompiler(options).compile(sources), output); });
 }

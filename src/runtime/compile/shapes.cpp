@@ -34,6 +34,26 @@ void check_fit(const Port& port, const Value& input, const Ints& shape) {
        quote_if_needed(port.name), port.kind == Port::Kind::tensor ? to_string(input.type) : "a sequence");
 }
 
+/// What a run with these sizes would ask of a variant: those that are 1, and those that differ from others of their
+/// name.
+InputSizes broken_assumptions(const Graph& graph, const InputSizes& sizes) {
+  const auto symbol_of = [&](const InputSize& size) {
+    return (*std::ranges::find(graph.inputs(), size.input, &Value::name))->shape()[size.axis];
+  };
+  InputSizes needed;
+  for (const InputSize& size : sizes) {
+    const auto differs = [&](const InputSize& other) {
+      return other.size != size.size && symbol_of(other) == symbol_of(size);
+    };
+    if (std::ranges::any_of(sizes, differs)) {
+      needed.push_back({size.input, size.axis, std::nullopt});
+    } else if (size.size == 1) {
+      needed.push_back(size);
+    }
+  }
+  return needed;
+}
+
 }  // namespace
 
 InputSizes GivenShapes::sizes_for(const Model::Entry& entry) {
@@ -77,17 +97,15 @@ void GivenShapes::check_all_used() const {
 Model::Entry with_fixed_sizes(const Source& source, size_t index, Model::Entry general, const InputSizes& sizes) {
   try {
     if (!source.compiled()) return source.read_variant(index, general.name, sizes).value();
-    // Its passes have relied on sizes of one name being equal, which only the source model could undo.
-    std::vector<Dims> shapes;
-    std::map<std::string, Dim> by_symbol;
-    for (const Value* input : general.graph.inputs()) {
-      const Dims& shape = shapes.emplace_back(with_sizes(input->shape(), input->name, sizes));
-      for (size_t axis = 0; axis < shape.size(); ++axis) {
-        const auto symbol = input->shape()[axis].symbol_name();
-        require(!symbol || by_symbol.emplace(*symbol, shape[axis]).first->second == shape[axis],
-                "the sizes named {} differ; compile it from its source", symbol.value_or(""));
-      }
+    const InputSizes needed = broken_assumptions(general.graph, sizes);
+    if (std::optional<Model::Entry> variant = source.read_variant(index, general.name, needed)) {
+      general = std::move(*variant);
+    } else {
+      require(std::ranges::all_of(needed, [](const InputSize& size) { return size.size.has_value(); }),
+              "sizes of one name differ, so it has to be compiled from its source");
     }
+    std::vector<Dims> shapes;
+    for (const Value* input : general.graph.inputs()) shapes.push_back(with_sizes(input->shape(), input->name, sizes));
     general.graph = offload::with_shapes(freeze(general.graph), shapes);
     return general;
   } catch (const Error& error) {

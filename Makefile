@@ -121,8 +121,9 @@ race: build zoo
 	$(BIN)/pip install --quiet --no-deps pnnx
 	rm -rf build/race
 	$(WITH_PACKAGE) $(BIN)/python bench/report.py build/race
-	$(WITH_PACKAGE) $(BIN)/python bench/batches.py
-	$(WITH_PACKAGE) $(BIN)/python bench/opening.py
+	$(WITH_PACKAGE) $(BIN)/python bench/opening.py --rounds 5
+	$(WITH_PACKAGE) $(BIN)/python bench/batches.py --rounds 5
+	$(WITH_PACKAGE) $(BIN)/python bench/overhead.py
 
 clean:
 	rm -rf build .venv

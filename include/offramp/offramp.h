@@ -154,7 +154,8 @@ typedef struct offramp_session_options {
   void* tracer_context;
 } offramp_session_options;
 
-/// Weights that are equal in several models are kept once. Here and below, `options` may be null.
+/// Weights that are equal in several models are kept once, but for those of separate .ofr files.
+/// Here and below, `options` may be null.
 OFFRAMP_API offramp_error* offramp_session_open(const offramp_model* models, size_t model_count,
                                                 const offramp_session_options* options, offramp_session** session);
 OFFRAMP_API void offramp_session_close(offramp_session* session);

@@ -165,7 +165,8 @@ std::vector<const NamedTensor*> Interface::match(const std::vector<NamedTensor>&
   for (const NamedTensor& item : given) {
     const size_t index = find_port(expected, item.name) - expected.begin();
     if (index == expected.size()) {
-      const bool kept = find_port(inputs_, item.name) != inputs_.end();
+      const bool kept =
+          find_port(inputs_, item.name) != inputs_.end() || std::ranges::count(state_, item.name, &Feedback::input) > 0;
       fail(ErrorCode::invalid_input, "the model has no input {}{}; it expects {}", quote_if_needed(item.name),
            kept ? " but its state, which the Session feeds" : "", list_text(expected));
     }

@@ -1,7 +1,8 @@
 """Write the sample of a new format version: make_sample.py version-N.ofr
 
-Beside each entry is one named "ENTRY case". Its outputs are constants: the inputs, and what ONNX's reference makes of
-them. Samples that are in the repository are never written again.
+It needs tests/python and bench on its path. Beside each entry with weights is one named "ENTRY case". Its outputs are
+constants: the inputs, and what ONNX's reference makes of them. Samples that are in the repository are never written
+again.
 """
 
 import sys
@@ -10,6 +11,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper, parser
 from onnx.reference import ReferenceEvaluator
+from test_cli_tflite import signed_model
+from test_tflite_models import accumulator
 
 import offramp
 
@@ -59,6 +62,16 @@ CASES = {
     "loop": (LOOP, {"count": np.array(3), "x": floats(2, 16), "memory": np.zeros((2, 16), np.float32)}),
 }
 
+VARIANTS = model(
+    """variants (float[n,d] x, float[n,d] z) => (y) { c = Concat <axis=1> (x, z) s = Squeeze(c) y = Transpose(s) }"""
+)
+PORTS = model(
+    """ports (seq(float[1,3]) list, float[1,3] x, optional(float[1,3]) maybe) => (longer, present) {
+      longer = SequenceInsert(list, x)
+      present = OptionalHasElement(maybe)
+    }"""
+)
+
 
 def case_model(values):
     nodes = [helper.make_node("Constant", [], [name], value=numpy_helper.from_array(value)) for name, value in values]
@@ -73,6 +86,8 @@ def main():
         (expected,) = ReferenceEvaluator(made).run(["y"], inputs)
         given = [(key, value) for key, value in inputs.items() if key != "memory"]
         entries[f"{name} case"] = case_model([*given, ("y", expected)]).SerializeToString()
+    entries |= {"variants": VARIANTS.SerializeToString(), "ports": PORTS.SerializeToString()}
+    entries |= {"signed": signed_model().bytes(), "variable": accumulator().bytes()}
     offramp.compile(entries, sys.argv[1], target="avx2", state={"next_memory": "memory"})
 
 

@@ -80,12 +80,39 @@ def test_a_file_takes_shapes_that_break_an_assumption(ofr, shapes):
     assert_same_bits(offramp.Session(ofr), offramp.Session(model.SerializeToString()), inputs)
 
 
+def test_a_file_s_variants_get_its_new_shapes_too(ofr):
+    model = parse("""(float[d] x, float[d] z, float[m,2] w) => (y, c, v) {
+        y = Shape(z) c = Concat<axis = 0>(x, z) q = Squeeze(w) v = Transpose(q) }""").SerializeToString()
+    offramp.compile(model, ofr)
+    offramp.compile(ofr, ofr, {"x": [3], "z": [5]})
+    feeds = [{"x": normal(3), "z": normal(5), "w": normal(rows, 2)} for rows in (1, 2)]
+    assert_same_bits(offramp.Session(ofr), offramp.Session(model), *feeds)
+
+
+def test_a_file_refuses_shapes_for_which_it_has_no_variant(ofr):
+    model = parse("(float[n,2] x, float[n,2] z) => (y, u) { s = Squeeze(x) y = Transpose(s) u = Neg(z) }")
+    offramp.compile(model.SerializeToString(), ofr)
+    older = ofr.read_bytes()
+    message = error_of("invalid_input", lambda: offramp.compile(ofr, ofr, {"x": [1, 2], "z": [3, 2]}))
+    assert "compile its source" in message
+    assert ofr.read_bytes() == older
+
+
+def test_entries_share_the_state_option_and_the_others_keep_their_variants(ofr):
+    accumulator, squeezed = parse(ACCUMULATOR).SerializeToString(), test_variants.dense().SerializeToString()
+    offramp.compile({"a": accumulator, "b": accumulator, "other": squeezed}, ofr, state={"next": "total"})
+    session = offramp.Session(ofr)
+    assert [session.run({"x": ONES}, entry)["y"][0, 0] for entry in "aab"] == [-1, -2, -3]
+    assert_same_bits(session, offramp.Session(squeezed), {"x": normal(1, 4, 2, 2)}, entry="other")
+
+
 def test_the_states_of_separate_files_stay_apart(ofr, tmp_path):
     offramp.compile(parse(ACCUMULATOR).SerializeToString(), ofr, state={"next": "total"})
     offramp.compile({"a": ofr, "b": ofr}, tmp_path / "both.ofr")
     for model in ({"a": ofr, "b": ofr}, tmp_path / "both.ofr"):
         session = offramp.Session(model)
         assert [session.run({"x": ONES}, entry)["y"][0, 0] for entry in "aabab"] == [-1, -2, -1, -3, -2]
+        assert "its state" in error_of("invalid_input", lambda s=session: s.run({"x": ONES, "total": ONES}))
 
 
 def test_the_file_keeps_its_state(ofr):
@@ -99,6 +126,24 @@ def test_signatures_stay_entries_with_their_aliases(ofr):
     session = assert_as_source(signed_model().bytes(), ofr)
     assert session.run({"x": np.float32([[1, 2, 3]])}, "first")["scores"].tolist() == [[-7, -5, -3]]
     assert session.run({"z": np.float32([2])}, "second")["negated"] == -2
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("format/version-*.ofr")), ids=lambda p: p.name)
+def test_each_version_s_sample_keeps_its_variants_ports_and_variables(path):
+    session, x = offramp.Session(path), np.float32([[1, 2, 3]])
+    for rows, width, shape in ((2, 3, (6, 2)), (2, 1, (4, 2)), (1, 3, (6,)), (1, 1, (4,))):
+        assert session.run({"x": normal(rows, 3), "z": normal(rows, width)}, "variants")["y"].shape == shape
+    for given, present in (({}, False), ({"maybe": x}, True)):
+        outputs = session.run({"list": [x], "x": -x} | given, "ports")
+        assert ([item.tolist() for item in outputs["longer"]], outputs["present"]) == (
+            [[[1, 2, 3]], [[-1, -2, -3]]],
+            present,
+        )
+    assert session.run({"x": x}, "signed/first")["scores"].tolist() == [[-7, -5, -3]]
+    assert session.entries["signed/first"].outputs[0].quantization == (0.5, -9, None)
+    (name,) = (info.name for info in session.entries["variable"].inputs)
+    totals = [next(iter(session.run({name: x[0]}, "variable").values())).tolist() for _ in range(2)]
+    assert totals == [[2, 4, 6], [3, 6, 9]]
 
 
 def test_a_file_opens_from_bytes_and_under_any_name(ofr, tmp_path):
@@ -214,8 +259,10 @@ def test_the_source_is_never_written_over(tmp_path):
 def test_external_data_is_never_written_over(tmp_path):
     onnx.save(onnx.load_from_string(cnn()), tmp_path / "model.onnx", save_as_external_data=True, location="weights")
     weights = (tmp_path / "weights").read_bytes()
-    message = error_of("invalid_input", lambda: offramp.compile(tmp_path / "model.onnx", tmp_path / "weights"))
-    assert "not an .ofr file" in message
+    (tmp_path / "link.ofr").symlink_to("weights")
+    for output in (tmp_path / "weights", tmp_path / "link.ofr"):
+        message = error_of("invalid_input", lambda output=output: offramp.compile(tmp_path / "model.onnx", output))
+        assert "not an .ofr file" in message
     assert (tmp_path / "weights").read_bytes() == weights
 
 

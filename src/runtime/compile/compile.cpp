@@ -61,7 +61,7 @@ class FileCompiler {
         fail(ErrorCode::invalid_input, "two entries are named {}", quote_if_needed(entry.name));
       }
       const InputSizes sizes = shapes_.sizes_for(entry);
-      if (!sizes.empty()) entry = with_fixed_sizes(source, index, std::move(entry), sizes);
+      if (!sizes.empty()) entry = entry_for_sizes(source, index, entry.name, sizes);
       opening(source.description(), [&] {
         contents_.entries.push_back(stored(std::move(entry)));
         add_variants(source, index, sizes, contents_.entries.back());
@@ -71,15 +71,16 @@ class FileCompiler {
 
   /// The file has no source to make one from when a run needs it.
   void add_variants(const Source& source, size_t index, const InputSizes& fixed, format::Contents::Entry& general) {
-    if (!options_.session.state.empty() || interface_of(general).has_variables()) return;
+    const auto is_fed_back = [&](const Port& port) {
+      return options_.session.state.contains(port.name) || options_.session.state.contains(port.alias);
+    };
+    if (std::ranges::any_of(general.outputs, is_fed_back) || interface_of(general).has_variables()) return;
     for (const InputSizes& sizes : likely_variants(general.program)) {
       InputSizes all = fixed;
       all.insert(all.end(), sizes.begin(), sizes.end());
       try {
-        if (std::optional<Model::Entry> variant = source.read_variant(index, general.name, all)) {
-          general.variants.push_back(stored(std::move(*variant)));
-          general.variants.back().sizes = sizes;
-        }
+        general.variants.push_back(stored(entry_for_sizes(source, index, general.name, all)));
+        general.variants.back().sizes = sizes;
       } catch (const Error& error) {
         // A model need not be valid for such sizes.
         if (error.code() == ErrorCode::limit || error.code() == ErrorCode::io) throw;
@@ -148,8 +149,8 @@ void compile_sources(const std::vector<Source>& sources, const std::filesystem::
     if (source.compiled()) opening(source.description(), [&] { source.compiled()->check_weights(); });
   }
   // It may be a model, or a model's external data.
-  if (output.extension() != ".ofr" && is_regular_file(output, ignored) && file_size(output, ignored) > 0 &&
-      !format::is_compiled(map_file(output).view)) {
+  if (weakly_canonical(output, ignored).extension() != ".ofr" && is_regular_file(output, ignored) &&
+      file_size(output, ignored) > 0 && !format::is_compiled(map_file(output).view)) {
     fail(ErrorCode::invalid_input, "the output {} exists and is not an .ofr file; remove it, or choose another name",
          output.string());
   }

@@ -45,13 +45,31 @@ InputSizes broken_assumptions(const Graph& graph, const InputSizes& sizes) {
     const auto differs = [&](const InputSize& other) {
       return other.size != size.size && symbol_of(other) == symbol_of(size);
     };
-    if (std::ranges::any_of(sizes, differs)) {
-      needed.push_back({size.input, size.axis, std::nullopt});
-    } else if (size.size == 1) {
+    if (!size.size || size.size == 1) {
       needed.push_back(size);
+    } else if (std::ranges::any_of(sizes, differs)) {
+      needed.push_back({size.input, size.axis, std::nullopt});
     }
   }
   return needed;
+}
+
+/// Gives an optimised graph these sizes, unless they break what its passes have relied on.
+bool try_sizes(Graph& graph, const InputSizes& sizes) {
+  std::vector<Dims> shapes;
+  std::map<std::string, Dim> by_symbol;
+  for (const Value* input : graph.inputs()) {
+    const Dims& shape = shapes.emplace_back(with_sizes(input->shape(), input->name, sizes));
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto symbol = input->shape()[axis].symbol_name();
+      if (!symbol) continue;
+      const auto [first, is_new] = by_symbol.emplace(*symbol, shape[axis]);
+      if (!is_new && first->second != shape[axis]) return false;
+    }
+  }
+  graph = offload::with_shapes(freeze(graph), shapes);
+  return std::ranges::none_of(
+      graph.nodes(), [](const Node* node) { return node->as<ops::Check>() && node->input(1)->ints() == Ints{0}; });
 }
 
 }  // namespace
@@ -94,19 +112,15 @@ void GivenShapes::check_all_used() const {
   check_known(options_.shapes, input_names_, "input");
 }
 
-Model::Entry with_fixed_sizes(const Source& source, size_t index, Model::Entry general, const InputSizes& sizes) {
+Model::Entry entry_for_sizes(const Source& source, size_t index, const std::string& name, const InputSizes& sizes) {
   try {
-    if (!source.compiled()) return source.read_variant(index, general.name, sizes).value();
+    if (!source.compiled()) return source.read_variant(index, name, sizes).value();
+    Model::Entry general = std::move(source.read().entries[index]);
     const InputSizes needed = broken_assumptions(general.graph, sizes);
-    if (std::optional<Model::Entry> variant = source.read_variant(index, general.name, needed)) {
-      general = std::move(*variant);
-    } else {
-      require(std::ranges::all_of(needed, [](const InputSize& size) { return size.size.has_value(); }),
-              "sizes of one name differ, so it has to be compiled from its source");
+    for (size_t choice = 0; auto variant = source.read_variant(index, name, needed, choice); ++choice) {
+      if (try_sizes(variant->graph, sizes)) return std::move(*variant);
     }
-    std::vector<Dims> shapes;
-    for (const Value* input : general.graph.inputs()) shapes.push_back(with_sizes(input->shape(), input->name, sizes));
-    general.graph = offload::with_shapes(freeze(general.graph), shapes);
+    require(try_sizes(general.graph, sizes), "they break an assumption that it was compiled on; compile its source");
     return general;
   } catch (const Error& error) {
     const ErrorCode code = error.code() == ErrorCode::invalid_model ? ErrorCode::invalid_input : error.code();

@@ -24,7 +24,7 @@ class GivenShapes {
   std::set<std::string> input_names_;
 };
 
-/// `general` is the entry of `source` at `index`.
-Model::Entry with_fixed_sizes(const Source& source, size_t index, Model::Entry general, const InputSizes& sizes);
+/// The entry of `source` at `index`, with these sizes fixed or untied. Throws `invalid_input` if it cannot take them.
+Model::Entry entry_for_sizes(const Source& source, size_t index, const std::string& name, const InputSizes& sizes);
 
 }  // namespace offramp

@@ -29,7 +29,7 @@ class IndexReader {
   std::vector<int32_t> take(int64_t count) {
     require_sound(count >= 0 && count <= rest_.size() / sizeof(int32_t));
     std::vector<int32_t> values(count);
-    std::copy_n(rest_.data(), count * sizeof(int32_t), reinterpret_cast<char*>(values.data()));
+    rest_.copy(reinterpret_cast<char*>(values.data()), count * sizeof(int32_t));
     rest_.remove_prefix(count * sizeof(int32_t));
     return values;
   }

@@ -63,7 +63,8 @@ function(offramp_instruction_set isa)
 endfunction()
 
 target_link_libraries(offramp_kernels PRIVATE hwy::hwy)
-offramp_instruction_set(scalar -DHWY_COMPILE_ONLY_SCALAR)
+# No kernel throws. At -O1, g++ 12 crashes where a call that might throw returns one of Highway's scalar vectors.
+offramp_instruction_set(scalar -DHWY_COMPILE_ONLY_SCALAR -fno-exceptions)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(avx2_flags -DHWY_COMPILE_ONLY_STATIC -mavx2 -mfma -mf16c -mbmi -mbmi2 -mprfchw)
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512vl -mavx512dq -mavx512bw)

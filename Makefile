@@ -89,7 +89,7 @@ small: test-packages
 	cmake --build --preset small-arm64 --target name_shape
 	scripts/check-small build/release/bin/offramp build/small-arm64
 
-clang: test-packages
+clang: test-packages .venv/qnn.installed
 	$(INSTALL) clang
 	$(call test-preset,clang)
 

@@ -97,6 +97,11 @@ struct DeviceEvent {
   std::vector<std::string> sources{};
 };
 
+enum class PlacementRule {
+  greedy,    ///< A delegate gets all that it takes.
+  measured,  ///< It gets only what runs fastest there.
+};
+
 struct SessionOptions {
   /// 0 means the cores that this process may use, less a phone's little ones.
   int threads = 0;
@@ -104,13 +109,27 @@ struct SessionOptions {
   /// them at zeros.
   std::map<std::string, std::string> state{};
   /// In order of preference. Each is "name:key=value,key=value", with the path of a plug-in allowed as the name.
+  /// "auto" stands for each built-in one that finds a device.
   std::vector<std::string> delegates{};
   /// If false, it is an error for a delegate to fail, or for the CPU to do more than move or convert data.
   bool fallback = true;
-  /// Where compiled regions are kept. Empty for nowhere.
+  /// Where compiled regions, measurements and verdicts are kept. Empty for nowhere.
   std::filesystem::path cache_dir{};
   /// Gets each event of each driver, on the thread that compiles or runs. It must not call the Session.
   std::function<void(const DeviceEvent&)> tracer{};
+  /// By default it is greedy or, with "auto", measured.
+  std::optional<PlacementRule> placement{};
+  /// Checks each region against the CPU on its first run, and moves the nodes that it gets wrong. By default it is off
+  /// unless "auto" is given. Either of the next two turns it on.
+  std::optional<bool> verify{};
+  /// The relative error that a region may have. 0 for one that suits its precision.
+  double tolerance = 0;
+  /// Checks again on every Nth run. 0 for never.
+  int verify_every = 0;
+  /// Runs the drivers in a child process, so that one that crashes or hangs does no harm.
+  bool isolate = false;
+  /// The seconds after which a call to an isolated driver counts as a hang. 0 for limits that suit each kind of call.
+  double driver_timeout = 0;
 };
 
 /// Memory of the caller's own, for an output to be written to. It may be larger than the output.
@@ -157,12 +176,35 @@ struct RegionInfo {
   /// These two are set by `Session::profile`.
   std::optional<double> microseconds{};
   std::vector<DeviceEvent> events{};
+  /// Its error against the CPU, once it has passed a check.
+  std::optional<double> error{};
+};
+
+/// What measured placement has found for some nodes, run together.
+struct Measurement {
+  struct Time {
+    /// "cpu", or the name of a delegate.
+    std::string device;
+    double microseconds = 0;
+  };
+
+  /// Empty where the whole model was timed. Its times are then for "cpu" and "placed".
+  std::vector<std::string> nodes;
+  /// The CPU's comes first. A delegate's includes transfers and conversions.
+  std::vector<Time> times;
+  /// The `device` of the time that was chosen.
+  std::string chosen;
+  /// Whether it came from `cache_dir`.
+  bool cached = false;
 };
 
 struct Explanation {
   std::vector<NodeInfo> nodes;
   std::vector<RegionInfo> regions{};
+  std::vector<Measurement> measurements{};
 };
+
+struct Diff;
 
 /// A compiled model. Several threads may call it at once; they share its weights. Runs that use state take turns.
 class Session {
@@ -211,6 +253,8 @@ class Session {
   std::string_view instruction_set() const;
 
  private:
+  friend Diff diff(const Session& session, const std::vector<NamedTensor>& inputs, const RunOptions& options);
+
   class Impl;
   std::unique_ptr<Impl> impl_;
 };

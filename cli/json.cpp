@@ -11,6 +11,7 @@ Json describe(const std::string& name, DType dtype, const Json& shape) {
 
 Json describe(const RegionInfo& region) {
   Json result{{"device", region.device}, {"nodes", region.nodes}, {"cached", region.cached}};
+  if (region.error) result["error"] = *region.error;
   if (!region.microseconds) return result;
   result["microseconds"] = *region.microseconds;
   result["events"] = Json::array();
@@ -22,6 +23,15 @@ Json describe(const RegionInfo& region) {
                                 {"sources", event.sources}});
   }
   return result;
+}
+
+Json describe(const Measurement& measurement) {
+  Json times = Json::array();
+  for (const Measurement::Time& time : measurement.times) {
+    times.push_back({{"device", time.device}, {"microseconds", time.microseconds}});
+  }
+  return {
+      {"nodes", measurement.nodes}, {"times", times}, {"chosen", measurement.chosen}, {"cached", measurement.cached}};
 }
 
 }  // namespace
@@ -62,7 +72,10 @@ Json describe(const Explanation& explanation) {
   }
   Json regions = Json::array();
   for (const RegionInfo& region : explanation.regions) regions.push_back(describe(region));
-  return {{"nodes", nodes}, {"regions", regions}};
+  Json result{{"nodes", nodes}, {"regions", regions}};
+  for (const Measurement& measurement : explanation.measurements)
+    result["measurements"].push_back(describe(measurement));
+  return result;
 }
 
 void print_json(const Json& value) { print(value.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n"); }

@@ -18,7 +18,7 @@ Json value_or_null(const std::optional<T>& value) {
 Json describe(const std::vector<TensorInfo>& tensors);
 Json describe(const std::vector<NamedTensor>& tensors);
 
-/// {"nodes", "regions"}, as Python's `explain` and `profile` return them.
+/// {"nodes", "regions"} and any "measurements", as Python's `explain` and `profile` return them.
 Json describe(const Explanation& explanation);
 
 /// Prints pure ASCII, with U+FFFD for each byte of a name that is not UTF-8.

@@ -30,12 +30,20 @@ CLI::Validator expecting(const std::string& expected, bool (*accepts)(const std:
   return {check, ""};
 }
 
-void add_count(CLI::App& command, const std::string& flag, auto& count, const std::string& help) {
+CLI::Option* add_count(CLI::App& command, const std::string& flag, auto& count, const std::string& help) {
   const auto positive = [](const std::string& text) { return parse_number<int>(text).value_or(0) > 0; };
   const auto keep = [&count](const std::string& text) { count = parse_number<int>(text).value_or(0); };
-  command.add_option_function<std::string>(flag, keep, help)
+  return command.add_option_function<std::string>(flag, keep, help)
       ->type_name("N")
       ->check(expecting("a whole number above zero", positive));
+}
+
+CLI::Option* add_amount(CLI::App& command, const std::string& flag, double& amount, const std::string& help) {
+  const auto positive = [](const std::string& text) {
+    return std::isnormal(std::max(parse_number<double>(text).value_or(0), 0.0));
+  };
+  const auto keep = [&amount](const std::string& text) { amount = parse_number<double>(text).value_or(0); };
+  return command.add_option_function<std::string>(flag, keep, help)->check(expecting("a number above zero", positive));
 }
 
 void add_channel_values(CLI::App& command, const std::string& flag, std::vector<float>& values, bool positive,
@@ -78,11 +86,44 @@ CLI::Option* add_delegate_flag(CLI::App& command, Options& options, const std::s
   return command.add_option("-d,--delegate", options.delegates, help)->type_name("NAME[:KEY=VALUE,...]");
 }
 
+void add_placement_flag(CLI::App& command, Options& options) {
+  const auto is_rule = [](const std::string& text) { return text == "greedy" || text == "measured"; };
+  const auto keep = [&options](const std::string& text) {
+    options.placement = text == "measured" ? PlacementRule::measured : PlacementRule::greedy;
+  };
+  command
+      .add_option_function<std::string>("--placement", keep,
+                                        "A delegate gets all that it takes, or only what runs fastest there")
+      ->type_name("greedy|measured")
+      ->check(expecting("greedy or measured", is_rule));
+}
+
+void add_verify_flags(CLI::App& command, Options& options) {
+  CLI::Option* on = command.add_flag_callback(
+      "--verify", [&options] { options.verify = true; },
+      "Check regions against the CPU on their first run, and move the wrong nodes");
+  CLI::Option* tolerance =
+      add_amount(command, "--tolerance", options.tolerance, "Verify, and allow this relative error")
+          ->type_name("ERROR");
+  CLI::Option* every = add_count(command, "--verify-every", options.verify_every, "Verify, and again on every Nth run");
+  command
+      .add_flag_callback(
+          "--no-verify", [&options] { options.verify = false; }, "Do not verify, even with -d auto")
+      ->excludes(on, tolerance, every);
+}
+
 void add_session_flags(CLI::App& command, Options& options) {
-  add_delegate_flag(command, options, "A delegate or a plug-in's path; in order of preference")
+  add_delegate_flag(command, options, "A delegate, a plug-in's path or auto; in order of preference")
       ->allow_extra_args(options.model_comes_first);
   command.add_flag("--no-fallback", options.no_fallback, "Fail if the CPU would do more than move or convert data");
-  command.add_option("--cache-dir", options.cache_dir, "Keep what delegates compile in this folder")->type_name("DIR");
+  add_placement_flag(command, options);
+  add_verify_flags(command, options);
+  command.add_flag("--isolate", options.isolate, "Run the drivers in a child process");
+  add_amount(command, "--driver-timeout", options.driver_timeout, "With --isolate, a longer call to a driver is a hang")
+      ->type_name("SECONDS");
+  command
+      .add_option("--cache-dir", options.cache_dir, "Keep compiled regions, measurements and verdicts in this folder")
+      ->type_name("DIR");
   add_count(command, "--threads", options.threads, "How many threads; by default, one for each core");
   const auto is_pair = [](const std::string& text) { return text.find('=') != std::string::npos; };
   command.add_option("--state", options.state, "Feed an output back to an input between runs, starting from zeros")

@@ -25,7 +25,13 @@ SessionOptions session_options(const Options& options, const ListEntries& entrie
   SessionOptions chosen{.threads = options.threads,
                         .delegates = options.delegates,
                         .fallback = !options.no_fallback,
-                        .cache_dir = options.cache_dir};
+                        .cache_dir = options.cache_dir,
+                        .placement = options.placement,
+                        .verify = options.verify,
+                        .tolerance = options.tolerance,
+                        .verify_every = options.verify_every,
+                        .isolate = options.isolate,
+                        .driver_timeout = options.driver_timeout};
   for (const std::string& pair : options.state) {
     const size_t split = state_split(pair, entries);
     const std::string output = pair.substr(0, split);

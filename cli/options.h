@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "offramp/session.h"
+
 namespace offramp::cli {
 
 using Shape = std::vector<int64_t>;
@@ -29,6 +31,12 @@ struct Options {
   std::vector<std::string> delegates;
   bool no_fallback = false;
   std::string cache_dir;
+  std::optional<PlacementRule> placement;
+  std::optional<bool> verify;
+  double tolerance = 0;
+  int verify_every = 0;
+  bool isolate = false;
+  double driver_timeout = 0;
   bool json = false;
 
   std::string entry;

@@ -5,6 +5,7 @@
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "offramp/session.h"
@@ -25,16 +26,14 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 template <class T>
 std::optional<T> parse_number(std::string_view text) {
   T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
-/// Android's libc++ has from_chars only for integers.
-template <>
-inline std::optional<float> parse_number<float>(std::string_view text) {
-  std::istringstream stream{std::string(text)};
-  float value = 0;
-  return stream >> value && stream.eof() ? std::optional(value) : std::nullopt;
+  // Android's libc++ has from_chars only for integers.
+  if constexpr (std::is_floating_point_v<T>) {
+    std::istringstream stream{std::string(text)};
+    return stream >> value && stream.eof() ? std::optional(value) : std::nullopt;
+  } else {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+  }
 }
 
 template <class T>

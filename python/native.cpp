@@ -149,11 +149,28 @@ nb::dict describe(const RegionInfo& region) {
   entry["device"] = to_python(region.device);
   entry["nodes"] = to_python(region.nodes);
   entry["cached"] = region.cached;
+  if (region.error) entry["error"] = *region.error;
   if (!region.microseconds) return entry;
   nb::list events;
   for (const DeviceEvent& event : region.events) events.append(describe(event));
   entry["microseconds"] = *region.microseconds;
   entry["events"] = events;
+  return entry;
+}
+
+nb::dict describe(const Measurement& measurement) {
+  nb::list times;
+  for (const Measurement::Time& time : measurement.times) {
+    nb::dict entry;
+    entry["device"] = to_python(time.device);
+    entry["microseconds"] = time.microseconds;
+    times.append(entry);
+  }
+  nb::dict entry;
+  entry["nodes"] = to_python(measurement.nodes);
+  entry["times"] = times;
+  entry["chosen"] = to_python(measurement.chosen);
+  entry["cached"] = measurement.cached;
   return entry;
 }
 
@@ -165,6 +182,10 @@ nb::dict describe(const Explanation& explanation) {
   nb::dict result;
   result["nodes"] = nodes;
   result["regions"] = regions;
+  if (explanation.measurements.empty()) return result;
+  nb::list measurements;
+  for (const Measurement& measurement : explanation.measurements) measurements.append(describe(measurement));
+  result["measurements"] = measurements;
   return result;
 }
 
@@ -207,7 +228,15 @@ SessionOptions options_of(const nb::dict& given) {
   SessionOptions options{.threads = nb::cast<int>(given["threads"]),
                          .delegates = specs_of(nb::cast<nb::list>(given["delegates"])),
                          .fallback = nb::cast<bool>(given["fallback"]),
-                         .cache_dir = name_from_python(given["cache_dir"])};
+                         .cache_dir = name_from_python(given["cache_dir"]),
+                         .verify = nb::cast<std::optional<bool>>(given["verify"]),
+                         .tolerance = nb::cast<double>(given["tolerance"]),
+                         .verify_every = nb::cast<int>(given["verify_every"]),
+                         .isolate = nb::cast<bool>(given["isolate"]),
+                         .driver_timeout = nb::cast<double>(given["driver_timeout"])};
+  if (const auto placement = nb::cast<std::optional<std::string>>(given["placement"])) {
+    options.placement = *placement == "measured" ? PlacementRule::measured : PlacementRule::greedy;
+  }
   for (const auto& [output, input] : nb::cast<nb::dict>(given["state"])) {
     options.state[name_from_python(output)] = name_from_python(input);
   }

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 
 from offramp import _native, _options
-from offramp._options import Delegates, Model, Path, Shapes
+from offramp._options import Delegates, Model, Path, Placement, Shapes
 
 
 def compile(
@@ -15,6 +15,11 @@ def compile(
     fallback: bool = True,
     cache_dir: Path | None = None,
     state: Mapping[str, str] | None = None,
+    placement: Placement | None = None,
+    verify: bool | float | None = None,
+    verify_every: int | None = None,
+    isolate: bool = False,
+    driver_timeout: float | None = None,
 ) -> None:
     """Writes `model` to the .ofr file `output`, whole or not at all. Releases the GIL.
 
@@ -29,5 +34,16 @@ def compile(
         _options.output_path(output),
         *_options.input_shapes(shapes),
         _options.target_name(target),
-        _options.session(threads, state, delegates, fallback, cache_dir),
+        _options.session(
+            threads=threads,
+            state=state,
+            delegates=delegates,
+            fallback=fallback,
+            cache_dir=cache_dir,
+            placement=placement,
+            verify=verify,
+            verify_every=verify_every,
+            isolate=isolate,
+            driver_timeout=driver_timeout,
+        ),
     )

@@ -2,8 +2,9 @@
 
 import numbers
 import os
+import sys
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
 
@@ -14,6 +15,7 @@ Model = Path | bytes | bytearray | memoryview
 Delegates = Sequence[Path] | Path
 Shapes = Mapping[str, Sequence[int] | Mapping[str, Sequence[int]]]
 Sizes = dict[str, list[int]]
+Placement = Literal["greedy", "measured"]
 
 
 class SessionOptions(TypedDict):
@@ -22,6 +24,12 @@ class SessionOptions(TypedDict):
     delegates: list[str]
     fallback: bool
     cache_dir: str
+    placement: Placement | None
+    verify: bool | None
+    tolerance: float
+    verify_every: int
+    isolate: bool
+    driver_timeout: float
 
 
 def type_name(value: object) -> str:
@@ -38,18 +46,31 @@ def models(model: Model | Mapping[str, Model]) -> str | bytes | dict[str, str | 
 
 
 def session(
+    *,
     threads: int | None,
     state: Mapping[str, str] | None,
     delegates: Delegates | None,
     fallback: bool,
     cache_dir: Path | None,
+    placement: Placement | None,
+    verify: bool | float | None,
+    verify_every: int | None,
+    isolate: bool,
+    driver_timeout: float | None,
 ) -> SessionOptions:
+    verifies, tolerance = verification(verify)
     return {
         "threads": thread_count(threads),
         "state": state_pairs(state),
         "delegates": delegate_specs(delegates),
         "fallback": flag("fallback", fallback),
         "cache_dir": cache_folder(cache_dir),
+        "placement": placement_rule(placement),
+        "verify": verifies,
+        "tolerance": tolerance,
+        "verify_every": run_count(verify_every),
+        "isolate": flag("isolate", isolate),
+        "driver_timeout": seconds(driver_timeout),
     }
 
 
@@ -92,6 +113,36 @@ def cache_folder(cache_dir: Path | None) -> str:
     return _system_text(cache_dir, "cache_dir", "io")
 
 
+def placement_rule(placement: Placement | None) -> Placement | None:
+    if placement is not None and not (isinstance(placement, str) and placement in get_args(Placement)):
+        raise Error("invalid_input", f'placement is {placement!r}; expected "greedy" or "measured"')
+    return placement
+
+
+def verification(verify: bool | float | None) -> tuple[bool | None, float]:
+    """Whether to verify, if the caller has said, and the tolerance, or 0 for the default."""
+    if verify is None:
+        return None, 0.0
+    # As a tolerance, the 1 that was meant as True would let nearly any answer through.
+    if isinstance(verify, bool | np.bool_) or (isinstance(verify, numbers.Integral) and verify == 1):
+        return bool(verify), 0.0
+    if not _is_positive(verify, numbers.Real, sys.float_info.max):
+        raise Error("invalid_input", f"verify is {verify!r}; expected True, False or a tolerance above 0, such as 0.01")
+    return True, float(verify)
+
+
+def run_count(verify_every: int | None) -> int:
+    if verify_every is not None and not _is_positive(verify_every, numbers.Integral, 2**31 - 1):
+        raise Error("invalid_input", f"verify_every is {verify_every!r}; expected a number of runs above 0, or None")
+    return int(verify_every or 0)
+
+
+def seconds(driver_timeout: float | None) -> float:
+    if driver_timeout is not None and not _is_positive(driver_timeout, numbers.Real, sys.float_info.max):
+        raise Error("invalid_input", f"driver_timeout is {driver_timeout!r}; expected seconds above 0, or None")
+    return float(driver_timeout or 0)
+
+
 def output_path(output: Path) -> str:
     if not isinstance(output, str | os.PathLike):
         raise Error("invalid_input", f"the output is of type {type_name(output)}; expected a path")
@@ -126,6 +177,11 @@ def _sizes(name: str, dims: Sequence[int]) -> list[int]:
     if not isinstance(sizes, list | tuple) or not all(_is_size(size) for size in sizes):
         raise Error("invalid_input", f"the shape of {name!r} is {dims!r}; expected sizes, such as [1, 3, 224, 224]")
     return [int(size) for size in sizes]
+
+
+def _is_positive(value: Any, kind: type[Any], most: float) -> bool:
+    number = value.item() if isinstance(value, np.generic) else value
+    return isinstance(number, kind) and not isinstance(number, bool) and 0 < number <= most
 
 
 def _is_size(size: object) -> bool:

@@ -17,7 +17,11 @@ class TimedNode(Node):
     microseconds: float
 
 
-class Region(TypedDict):
+class _Checked(TypedDict, total=False):
+    error: float
+
+
+class Region(_Checked):
     device: str
     nodes: list[str]
     cached: bool
@@ -36,12 +40,28 @@ class TimedRegion(Region):
     events: list[Event]
 
 
-class Explanation(TypedDict):
+class Time(TypedDict):
+    device: str
+    microseconds: float
+
+
+class Measurement(TypedDict):
+    nodes: list[str]
+    times: list[Time]
+    chosen: str
+    cached: bool
+
+
+class _Measured(TypedDict, total=False):
+    measurements: list[Measurement]
+
+
+class Explanation(_Measured):
     nodes: list[Node]
     regions: list[Region]
 
 
-class Profile(TypedDict):
+class Profile(_Measured):
     nodes: list[TimedNode]
     regions: list[TimedRegion]
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from offramp import _native, _options
 from offramp._elements import DTYPE_NUMBERS, DTYPES, from_native, to_native
 from offramp._error import Error
-from offramp._options import Delegates, Model, Path, type_name
+from offramp._options import Delegates, Model, Path, Placement, type_name
 from offramp._reports import Device, Explanation, Profile
 
 Array = NDArray[Any] | np.generic
@@ -64,7 +64,14 @@ class Session:
 
     `delegates` are in order of preference, each "name:key=value,key=value" with the path of a plug-in allowed as the
     name. What they do not take runs on the CPU, or is an error with `fallback=False`. What they compile is kept in
-    `cache_dir`.
+    `cache_dir`, as are measurements and verdicts. "auto" stands for each built-in one that finds a device.
+
+    `placement` is "greedy", where a delegate gets all that it takes, or "measured", where it gets only what runs
+    fastest there. `verify`, which is True or a relative tolerance, checks each region against the CPU on its first run
+    and moves the nodes that it gets wrong; `verify_every` checks again on every Nth run. Left out, they are "greedy"
+    and False or, with "auto", "measured" and True.
+
+    `isolate` runs the drivers in a child process, where a call that takes over `driver_timeout` seconds is a hang.
 
     `state` is {output: input}. The Session feeds each such output to its input in the next run, starting from zeros,
     and neither is then among `inputs` and `outputs`.
@@ -81,8 +88,24 @@ class Session:
         fallback: bool = True,
         cache_dir: Path | None = None,
         state: Mapping[str, str] | None = None,
+        placement: Placement | None = None,
+        verify: bool | float | None = None,
+        verify_every: int | None = None,
+        isolate: bool = False,
+        driver_timeout: float | None = None,
     ) -> None:
-        options = _options.session(threads, state, delegates, fallback, cache_dir)
+        options = _options.session(
+            threads=threads,
+            state=state,
+            delegates=delegates,
+            fallback=fallback,
+            cache_dir=cache_dir,
+            placement=placement,
+            verify=verify,
+            verify_every=verify_every,
+            isolate=isolate,
+            driver_timeout=driver_timeout,
+        )
         self._native = _native.open(_options.models(model), options)
         self._aliases = {
             entry: {alias: name for name, *_, alias in outputs if alias} for entry, _, outputs in self._native.entries()

@@ -5,7 +5,7 @@ target_include_directories(offramp_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DI
 target_link_libraries(offramp_test_support PUBLIC offramp_runtime protozero::protozero GTest::gtest_main)
 
 # One program for each folder of src/, and one for the delegates.
-foreach(layer base ops graph import program format kernels cpu passes offload runtime capi delegates)
+foreach(layer base ops graph import export program format kernels cpu passes offload runtime capi delegates)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*_test.cpp)
   if(sources)
     add_executable(${layer}_tests ${sources})

@@ -1,22 +1,15 @@
 #include "import/onnx/tensors.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/elements.h"
 #include "base/error.h"
+#include "base/onnx_types.h"
 #include "base/text.h"
 #include "ops/type.h"
 
 namespace offramp::onnx {
 namespace {
-
-/// In the order of TensorProto.DataType, and spelled as `kDTypeNames` has them.
-constexpr std::array<std::string_view, 27> kDataTypes{
-    "undefined", "float32",    "uint8",         "int8",           "uint16",          "int16",       "int32",
-    "int64",     "string",     "bool",          "float16",        "float64",         "uint32",      "uint64",
-    "complex64", "complex128", "bfloat16",      "float8_e4m3fn",  "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz",
-    "uint4",     "int4",       "float4_e2m1fn", "float8_e8m0fnu", "uint2",           "int2"};
 
 int64_t checked_count(const Ints& dims) {
   require_supported(dims.size() <= kMaxRank, "it has {} dimensions; the most is {}", dims.size(), kMaxRank);
@@ -83,9 +76,9 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Ints& dims) {
 
 DType to_dtype(int64_t data_type) {
   require(data_type > 0, "the element type is not given");
-  require_supported(data_type < kDataTypes.size(), "the element type number {} is unknown", data_type);
-  const auto* found = std::ranges::find(kDTypeNames, kDataTypes[data_type]);
-  require_supported(found != kDTypeNames.end(), "the element type {} is not supported", kDataTypes[data_type]);
+  require_supported(data_type < kOnnxTypes.size(), "the element type number {} is unknown", data_type);
+  const auto* found = std::ranges::find(kDTypeNames, kOnnxTypes[data_type]);
+  require_supported(found != kDTypeNames.end(), "the element type {} is not supported", kOnnxTypes[data_type]);
   return static_cast<DType>(found - kDTypeNames.begin());
 }
 

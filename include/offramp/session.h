@@ -165,6 +165,10 @@ struct NodeInfo {
   std::optional<double> microseconds;
   /// Why it is on the CPU, if a delegate was asked for.
   std::optional<std::string> reason{};
+  /// The tensors that it reads, but for constants: the model's inputs, and other steps' `outputs`. Control flow also
+  /// reads what its bodies give.
+  std::vector<std::string> inputs{};
+  std::vector<TensorInfo> outputs{};
 };
 
 /// Nodes that a delegate runs as one.
@@ -198,10 +202,31 @@ struct Measurement {
   bool cached = false;
 };
 
+/// A stretch of a profiled run in which one thread worked on one step, region or pipeline.
+struct Span {
+  /// A step in a loop has spans for this many of its runs, and none for later ones.
+  static constexpr int kMostRuns = 256;
+
+  /// Its steps, as a range of `Explanation::nodes`.
+  size_t first_node = 0;
+  size_t node_count = 1;
+  /// 0 is the caller, and the others are the Session's own.
+  int thread = 0;
+  /// In microseconds, from the start of the first span.
+  double start = 0;
+  double end = 0;
+  /// The bytes of the intermediate tensors that are in use meanwhile.
+  size_t live_bytes = 0;
+  /// How many of its region's `events` it gave. They follow those of the region's earlier spans.
+  size_t event_count = 0;
+};
+
 struct Explanation {
   std::vector<NodeInfo> nodes;
   std::vector<RegionInfo> regions{};
   std::vector<Measurement> measurements{};
+  /// Set by `Session::profile`, and ordered by start. A step with nothing to do, such as a view, has no span.
+  std::vector<Span> timeline{};
 };
 
 struct Diff;

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <cstdlib>
 
 #include <fmt/core.h>
+
+#include "base/progress.h"
 
 #ifdef __ANDROID__
 #include <android/log.h>
@@ -22,8 +23,7 @@ void write_line(LogLevel level, std::string_view message) {
   constexpr std::array priorities{ANDROID_LOG_ERROR, ANDROID_LOG_WARN, ANDROID_LOG_INFO, ANDROID_LOG_DEBUG};
   __android_log_write(priorities[static_cast<size_t>(level)], "offramp", std::string(message).c_str());
 #endif
-  const std::string line = fmt::format("offramp: {}: {}\n", kLevelNames[static_cast<size_t>(level)], message);
-  std::fwrite(line.data(), 1, line.size(), stderr);
+  write_above_progress(fmt::format("offramp: {}: {}\n", kLevelNames[static_cast<size_t>(level)], message));
 }
 
 LogLevel level_from_environment() {

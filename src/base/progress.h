@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
+#include <string_view>
 
 namespace offramp {
 
@@ -10,11 +10,17 @@ namespace offramp {
 class Progress {
  public:
   /// `task` is such as "compiling 3 regions for qnn".
-  explicit Progress(std::string task);
+  explicit Progress(std::string_view task);
   Progress(const Progress&) = delete;
   ~Progress();
 
   void advance(size_t done, size_t total);
+
+ private:
+  const bool shown_;
 };
+
+/// Writes whole lines to standard error. The line of progress makes way, and comes back below them.
+void write_above_progress(std::string_view lines);
 
 }  // namespace offramp

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <bit>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -14,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "cpu/timesheet.h"
 
 namespace offramp::cpu {
 namespace {
@@ -67,6 +69,9 @@ class ThreadPool::Crew {
 
   /// Returns false, having done nothing, if another caller has the crew.
   bool try_run(int64_t count, Function function, const void* callable) {
+    Timesheet* const timesheet = Timesheet::current();
+    // Nothing may throw while the crew is taken.
+    if (timesheet) timesheet->shifts.reserve(std::bit_ceil(timesheet->shifts.size() + shares_.size()));
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
     const auto size = static_cast<int64_t>(shares_.size());
     for (int64_t i = 0; i < size; ++i) {
@@ -75,11 +80,13 @@ class ThreadPool::Crew {
     }
     function_ = function;
     callable_ = callable;
+    timed_ = timesheet != nullptr;
     announce(kNextJob + kOpen);
     work(0);
     state_.fetch_and(~kOpen);
     while (!spin([&] { return (state_.load(std::memory_order_acquire) & kWorking) == 0; })) {
     }
+    if (timesheet) collect_shifts(*timesheet);
     const std::exception_ptr error = std::exchange(error_, nullptr);
     taken_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
@@ -95,6 +102,7 @@ class ThreadPool::Crew {
   struct alignas(kAlignment) Share {
     std::atomic<int64_t> next{0};
     int64_t end = 0;
+    Timesheet::Shift shift;
   };
 
   void announce(uint64_t change) {
@@ -110,17 +118,32 @@ class ThreadPool::Crew {
     for (std::thread& thread : threads_) thread.join();
   }
 
-  void work(int worker) {
+  /// Says whether it found a task.
+  bool work(int worker) {
+    bool found = false;
     try {
       for (size_t i = 0; i < shares_.size(); ++i) {
         Share& share = shares_[(worker + i) % shares_.size()];
         for (int64_t index = 0; (index = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
           function_(callable_, index, worker);
+          found = true;
         }
       }
     } catch (...) {
       const std::lock_guard lock(mutex_);
       if (!error_) error_ = std::current_exception();
+    }
+    return found;
+  }
+
+  void work_on_the_clock(int worker) {
+    const Clock::time_point start = Clock::now();
+    if (work(worker)) shares_[worker].shift = {worker, start, Clock::now()};
+  }
+
+  void collect_shifts(Timesheet& timesheet) {
+    for (Share& share : shares_) {
+      if (share.shift.worker > 0) timesheet.shifts.push_back(std::exchange(share.shift, {}));
     }
   }
 
@@ -145,7 +168,11 @@ class ThreadPool::Crew {
       }
       job = state / kNextJob;
       if (!(state & kOpen)) continue;
-      work(worker);
+      if (timed_) {
+        work_on_the_clock(worker);
+      } else {
+        work(worker);
+      }
       state_.fetch_sub(1, std::memory_order_release);
     }
   }
@@ -153,6 +180,7 @@ class ThreadPool::Crew {
   alignas(kAlignment) std::atomic<uint64_t> state_{0};
   Function function_ = nullptr;
   const void* callable_ = nullptr;
+  bool timed_ = false;
   std::vector<Share> shares_;
   alignas(kAlignment) std::atomic<bool> taken_{false};
   std::atomic<int> sleepers_{0};

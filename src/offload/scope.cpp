@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "offload/connections.h"
 
 namespace offramp::offload {
 namespace {
@@ -131,6 +132,7 @@ void Scope::settle(int delegate, const Draft& draft) {
     const Step& step = units_[unit].step();
     nodes.push_back({prefix_ + step.name, std::string(op_name(step.op)), units_.sources(unit),
                      delegates_.all()[delegate].name, std::nullopt, units_.flops(unit)});
+    list_tensors(nodes.back(), units_, unit, prefix_);
   }
   Step step{units_[draft.members.front()].step().name};
   ops::Opaque op;

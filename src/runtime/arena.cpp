@@ -24,13 +24,16 @@ size_t ArenaLayout::allocate(size_t bytes, int uses) {
   check_fits_in_memory(offset + bytes);
   blocks_[offset] = {bytes, uses};
   size_ = std::max(size_, offset + bytes);
+  live_bytes_ += bytes;
   return offset;
 }
 
 void ArenaLayout::add_uses(size_t offset, int change) {
   const auto block = std::prev(blocks_.upper_bound(offset));
   block->second.uses += change;
-  if (block->second.uses == 0) blocks_.erase(block);
+  if (block->second.uses != 0) return;
+  live_bytes_ -= block->second.bytes;
+  blocks_.erase(block);
 }
 
 bool ArenaLayout::is_last_use(size_t offset) const {

@@ -18,6 +18,8 @@ class ArenaLayout {
 
   /// The most that has been needed at once.
   size_t size() const { return size_; }
+  /// The bytes of the blocks that have uses to come.
+  size_t live_bytes() const { return live_bytes_; }
 
  private:
   struct Block {
@@ -26,6 +28,7 @@ class ArenaLayout {
   };
   std::map<size_t, Block> blocks_;
   size_t size_ = 0;
+  size_t live_bytes_ = 0;
 };
 
 }  // namespace offramp

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "offload/connections.h"
 
 namespace offramp {
 namespace {
@@ -22,6 +23,27 @@ void share_out(const StepCost& cost, std::span<NodeInfo> nodes) {
   for (NodeInfo& node : nodes) {
     node.microseconds = cost.microseconds * shares[node.name] / total;
     node.flops = *node.flops * cost.runs;
+  }
+}
+
+/// Orders the spans, counts time from the first, and adds to a body's bytes those of the frames around it.
+void join_spans(std::vector<Span>& spans) {
+  // One that holds another comes first: the caller's, or else the longer, or else the control flow's.
+  std::sort(spans.begin(), spans.end(), [](const Span& a, const Span& b) {
+    return std::tie(a.start, a.thread, b.end, a.first_node) < std::tie(b.start, b.thread, a.end, b.first_node);
+  });
+  const double origin = spans.empty() ? 0 : spans.front().start;
+  std::vector<const Span*> open;
+  for (Span& span : spans) {
+    span.start -= origin;
+    span.end -= origin;
+    if (span.thread > 0) {
+      span.live_bytes = open.back()->live_bytes;
+      continue;
+    }
+    while (!open.empty() && open.back()->end <= span.start) open.pop_back();
+    if (!open.empty()) span.live_bytes += open.back()->live_bytes;
+    open.push_back(&span);
   }
 }
 
@@ -49,11 +71,17 @@ class Explainer {
       }
       const size_t place = explanation.nodes.size();
       explanation.nodes.push_back(on_cpu(step, prefix + step.name, planned[i]));
+      offload::list_tensors(explanation.nodes.back(), step, executable.program, prefix);
+      for (Span span : cost.spans) {
+        span.first_node = place + 1 - span.node_count;
+        explanation.timeline.push_back(span);
+      }
       const std::string reason = reasons_for(executable.steps[i], makers, prefix);
       if (!reason.empty()) explanation.nodes.back().reason = reason;
       double in_bodies = 0;
       for (size_t body = 0; body < step.bodies.size(); ++body) {
         in_bodies += add_steps(*executable.bodies[i][body], prefix + body_prefix(step, body));
+        connect_body(place, step, body, executable.program, prefix);
       }
       if (!costs_) continue;
       explanation.nodes[place].flops = cost.flops;
@@ -72,6 +100,25 @@ class Explainer {
       node.flops = planned->flops;
     }
     return node;
+  }
+
+  /// Makes the nodes after `place` read the step's arguments in place of the body's, and the step read its results.
+  void connect_body(size_t place, const Step& step, size_t body, const Program& outer, const std::string& prefix) {
+    const Program& program = *step.bodies[body];
+    const std::string inner_prefix = prefix + body_prefix(step, body);
+    for (const ProgramOutput& output : program.outputs()) {
+      const bool is_argument = std::ranges::count(program.inputs(), output.tensor) > 0;
+      const ProgramTensor& tensor = program.tensors()[output.tensor];
+      if (!is_argument && !tensor.constant) explanation.nodes[place].inputs.push_back(inner_prefix + tensor.name);
+    }
+    // They match from the end. A loop's index falls on its `start`.
+    for (size_t back = 1; back <= program.inputs().size(); ++back) {
+      const std::string name = inner_prefix + program.tensors()[program.inputs()[program.inputs().size() - back]].name;
+      const ProgramTensor& argument = outer.tensors()[step.inputs[step.inputs.size() - back]];
+      for (NodeInfo& node : std::span(explanation.nodes).subspan(place + 1)) {
+        if (std::erase(node.inputs, name) > 0 && !argument.constant) node.inputs.push_back(prefix + argument.name);
+      }
+    }
   }
 
   /// Each op of a chain may be on the CPU for a reason of its own.
@@ -95,6 +142,11 @@ class Explainer {
   void add_region(const offload::Region& region, const StepCost& cost) {
     RegionInfo& info =
         explanation.regions.emplace_back(RegionInfo{region.nodes().front().device, {}, region.compiled().cached});
+    for (Span span : cost.spans) {
+      span.first_node = explanation.nodes.size();
+      span.node_count = region.nodes().size();
+      explanation.timeline.push_back(span);
+    }
     for (const NodeInfo& node : region.nodes()) {
       info.nodes.push_back(node.name);
       explanation.nodes.push_back(node);
@@ -114,6 +166,7 @@ class Explainer {
 Explanation explain_steps(const Executable& executable, const offload::Placement& placement, const StepCosts* costs) {
   Explainer explainer(placement, costs);
   explainer.add_steps(executable, "");
+  join_spans(explainer.explanation.timeline);
   return std::move(explainer.explanation);
 }
 

@@ -6,9 +6,28 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "cpu/timesheet.h"
 #include "runtime/control_flow.h"
 
 namespace offramp {
+namespace {
+
+/// Notes one run of a step: the caller's shift, and those of the threads that helped it.
+void add_spans(StepCost& cost, const PlannedStep& step, const std::vector<cpu::Timesheet::Shift>& shifts,
+               size_t event_count) {
+  using Microseconds = std::chrono::duration<double, std::micro>;
+  if (cost.runs >= Span::kMostRuns) return;
+  for (const auto& [worker, start, end] : shifts) {
+    cost.spans.push_back({.node_count = step.stages,
+                          .thread = worker,
+                          .start = Microseconds(start.time_since_epoch()).count(),
+                          .end = Microseconds(end.time_since_epoch()).count(),
+                          .live_bytes = step.live_bytes,
+                          .event_count = worker == 0 ? event_count : 0});
+  }
+}
+
+}  // namespace
 
 void Buffer::reserve(size_t bytes, size_t kept) {
   if (bytes <= capacity_) return;
@@ -73,12 +92,15 @@ void Frame::prepare_memory(Destinations destinations) {
 }
 
 void Frame::run_plan(const RunContext& context) {
-  using Clock = std::chrono::steady_clock;
+  using Clock = cpu::Timesheet::Clock;
+  std::optional<cpu::Timesheet> timesheet;
+  if (context.costs) timesheet.emplace();
   size_t index = plan_->first_step;
   for (const PlannedStep& step : plan_->steps) {
     stop_if_cancelled(context.cancel);
     StepCost* cost = context.costs ? &(*context.costs)[&executable_.steps[index]] : nullptr;
     if (cost) shares_.assign(step.stages, 0);
+    const size_t earlier_events = cost ? cost->events.size() : 0;
     const Clock::time_point start = cost ? Clock::now() : Clock::time_point();
     const bool is_control = !step.results.empty();
     const bool has_work = step.kernel.run || step.region;
@@ -90,8 +112,13 @@ void Frame::run_plan(const RunContext& context) {
       blame_step(executable_.steps[index], error);
     }
     if (cost) {
-      const std::chrono::duration<double, std::micro> time = Clock::now() - start;
-      if (has_work || is_control) charge(index, step, time.count(), *context.costs);
+      const Clock::time_point end = Clock::now();
+      if (has_work || is_control) {
+        charge(index, step, std::chrono::duration<double, std::micro>(end - start).count(), *context.costs);
+        timesheet->shifts.push_back({0, start, end});
+        add_spans(*cost, step, timesheet->shifts, cost->events.size() - earlier_events);
+        timesheet->shifts.clear();
+      }
       cost->flops += step.flops;
       ++cost->runs;
     }

@@ -12,6 +12,8 @@ struct StepCost {
   int64_t runs = 0;
   /// Of a region.
   std::vector<DeviceEvent> events{};
+  /// Their times count from the clock's epoch, and their bytes are those of the step's own frame.
+  std::vector<Span> spans{};
 };
 using StepCosts = std::unordered_map<const Step*, StepCost>;
 

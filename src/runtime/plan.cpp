@@ -91,7 +91,7 @@ class Planner {
   }
 
   void plan_control_flow(const cpu::LoweredStep& step) {
-    PlannedStep planned{.kernel = {std::string(op_name(step.op))}};
+    PlannedStep planned{.kernel = {std::string(op_name(step.op))}, .live_bytes = plan_.arena.live_bytes()};
     std::vector<const Operand*> operands;
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       const Operand* input = operands.emplace_back(&tensor(step.inputs[i]));
@@ -269,6 +269,7 @@ class Planner {
       tensor(step.outputs[i]).spacing = signature.outputs[i].spacing;
       planned.outputs.push_back(location);
     }
+    planned.live_bytes = plan_.arena.live_bytes();
     for (const Location& location : planned.outputs) add_uses(location, -1);
     if (planned.kernel.view_offset) planned.kernel.run = nullptr;
   }

@@ -59,6 +59,8 @@ struct PlannedStep {
   int64_t flops = 0;
   /// How many steps its kernel runs, ending with itself. The others have no `run`.
   size_t stages = 1;
+  /// How much of the arena is in use while its kernel, region or bodies run.
+  size_t live_bytes = 0;
   /// As in a Call.
   const cpu::Opening* next = nullptr;
   std::vector<Location> inputs;

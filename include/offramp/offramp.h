@@ -136,6 +136,23 @@ typedef struct offramp_device_event {
   offramp_strings sources;
 } offramp_device_event;
 
+enum {
+  /// Greedy or, with the delegate "auto", measured.
+  OFFRAMP_PLACEMENT_DEFAULT = 0,
+  /// A delegate gets all that it takes.
+  OFFRAMP_PLACEMENT_GREEDY = 1,
+  /// It gets only what runs fastest there.
+  OFFRAMP_PLACEMENT_MEASURED = 2
+};
+
+enum {
+  /// Off, unless the delegate "auto", a `tolerance` or `verify_every` is given.
+  OFFRAMP_VERIFY_DEFAULT = 0,
+  /// Checks each region against the CPU on its first run, and moves the nodes that it gets wrong.
+  OFFRAMP_VERIFY_ON = 1,
+  OFFRAMP_VERIFY_OFF = 2
+};
+
 typedef struct offramp_session_options {
   size_t struct_size;
   /// 0 means the cores that this process may use, less a phone's little ones.
@@ -143,15 +160,29 @@ typedef struct offramp_session_options {
   size_t state_count;
   const offramp_state* state;
   /// In order of preference. Each is "name:key=value,key=value", with the path of a plug-in allowed as the name.
+  /// "auto" stands for each built-in one that finds a device.
   offramp_strings delegates;
   /// Unless 0, it is an error for a delegate to fail, or for the CPU to do more than move or convert data.
   int64_t no_fallback;
-  /// Where compiled regions are kept. Null for nowhere.
+  /// Where compiled regions, measurements and verdicts are kept. Null for nowhere.
   const char* cache_dir;
   /// Gets each event of each driver, on the thread that compiles or runs, for as long as the session lives. The event
   /// lasts until it returns. It must not call the session.
   void (*tracer)(void* context, const offramp_device_event* event);
   void* tracer_context;
+  // The rest are read only if `struct_size` is set.
+  /// The relative error that a region may have. 0 for one that suits its precision.
+  double tolerance;
+  /// The seconds after which a call to an isolated driver counts as a hang. 0 for limits that suit each kind of call.
+  double driver_timeout;
+  /// An OFFRAMP_PLACEMENT_ value.
+  int32_t placement;
+  /// An OFFRAMP_VERIFY_ value.
+  int32_t verify;
+  /// Checks again on every Nth run. 0 for never.
+  int32_t verify_every;
+  /// Unless 0, the drivers run in a child process, so that one that crashes or hangs does no harm.
+  int32_t isolate;
 } offramp_session_options;
 
 /// Weights that are equal in several models are kept once, but for those of separate .ofr files.
@@ -342,13 +373,36 @@ typedef struct offramp_region_info {
   double microseconds;
   size_t event_count;
   const offramp_device_event* const* events;
+  /// Against the CPU, once it has passed a check.
+  double error;
 } offramp_region_info;
+
+typedef struct offramp_measured_time {
+  /// "cpu", or the name of a delegate.
+  const char* device;
+  double microseconds;
+} offramp_measured_time;
+
+/// What measured placement has found for some nodes, run together.
+typedef struct offramp_measurement {
+  /// Empty where the whole model was timed. Its times are then for "cpu" and "placed".
+  offramp_strings nodes;
+  /// The CPU's comes first. A delegate's includes transfers and conversions.
+  size_t time_count;
+  const offramp_measured_time* const* times;
+  /// The `device` of the time that was chosen.
+  const char* chosen;
+  /// Whether it came from `cache_dir`.
+  int32_t cached;
+} offramp_measurement;
 
 typedef struct offramp_explanation {
   size_t node_count;
   const offramp_node_info* const* nodes;
   size_t region_count;
   const offramp_region_info* const* regions;
+  size_t measurement_count;
+  const offramp_measurement* const* measurements;
 } offramp_explanation;
 
 /// The steps of the latest run or, before any, of the shapes that the model declares. `entry` is null for the first.

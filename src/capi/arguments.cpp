@@ -68,6 +68,13 @@ NamedTensor read_input(const offramp_input& input) {
   }
 }
 
+/// 0 is the default, which C++ spells as no value. 1 and 2 are `first` and `second`.
+template <class T>
+std::optional<T> read_choice(int32_t choice, T first, T second, std::string_view what) {
+  if (choice < 0 || choice > 2) fail(ErrorCode::invalid_input, "{} is {}; expected 0, 1 or 2", what, choice);
+  return choice == 0 ? std::nullopt : std::optional(choice == 1 ? first : second);
+}
+
 }  // namespace
 
 bool is_dtype(int32_t dtype) { return dtype >= 0 && dtype < std::ssize(kDTypeNames); }
@@ -95,10 +102,17 @@ SessionOptions read_session_options(const offramp_session_options* given) {
   const offramp_session_options options = read_struct(given, "the session's options");
   if (!std::in_range<int>(options.threads))
     fail(ErrorCode::invalid_input, "threads is {}, out of range", options.threads);
-  SessionOptions result{.threads = static_cast<int>(options.threads),
-                        .delegates = read_delegates(options.delegates),
-                        .fallback = options.no_fallback == 0,
-                        .cache_dir = text_or_empty(options.cache_dir)};
+  SessionOptions result{
+      .threads = static_cast<int>(options.threads),
+      .delegates = read_delegates(options.delegates),
+      .fallback = options.no_fallback == 0,
+      .cache_dir = text_or_empty(options.cache_dir),
+      .placement = read_choice(options.placement, PlacementRule::greedy, PlacementRule::measured, "placement"),
+      .verify = read_choice(options.verify, true, false, "verify"),
+      .tolerance = options.tolerance,
+      .verify_every = options.verify_every,
+      .isolate = options.isolate != 0,
+      .driver_timeout = options.driver_timeout};
   for (const offramp_state& state : read_structs(options.state, options.state_count, "state")) {
     if (!result.state.emplace(not_null(state.output, "a state's output"), not_null(state.input, "a state's input"))
              .second) {

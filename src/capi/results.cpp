@@ -93,7 +93,20 @@ offramp_region_info show_region(const RegionInfo& region, Storage& storage) {
           .cached = region.cached,
           .microseconds = region.microseconds.value_or(-1),
           .event_count = region.events.size(),
-          .events = show_each(region.events, show_event, storage)};
+          .events = show_each(region.events, show_event, storage),
+          .error = region.error.value_or(-1)};
+}
+
+offramp_measured_time show_time(const Measurement::Time& time, Storage& /*storage*/) {
+  return {time.device.c_str(), time.microseconds};
+}
+
+offramp_measurement show_measurement(const Measurement& measurement, Storage& storage) {
+  return {.nodes = show_strings(measurement.nodes, storage),
+          .time_count = measurement.times.size(),
+          .times = show_each(measurement.times, show_time, storage),
+          .chosen = measurement.chosen.c_str(),
+          .cached = measurement.cached};
 }
 
 offramp_device_info show_device(const DeviceInfo& device, Storage& /*storage*/) {
@@ -132,8 +145,12 @@ offramp_device_event show_event(const DeviceEvent& event, Storage& storage) {
 }
 
 offramp_explanation show_explanation(const Explanation& explanation, Storage& storage) {
-  return {explanation.nodes.size(), show_each(explanation.nodes, show_node, storage), explanation.regions.size(),
-          show_each(explanation.regions, show_region, storage)};
+  return {.node_count = explanation.nodes.size(),
+          .nodes = show_each(explanation.nodes, show_node, storage),
+          .region_count = explanation.regions.size(),
+          .regions = show_each(explanation.regions, show_region, storage),
+          .measurement_count = explanation.measurements.size(),
+          .measurements = show_each(explanation.measurements, show_measurement, storage)};
 }
 
 offramp_device_infos show_devices(const std::vector<DeviceInfo>& devices, Storage& storage) {

@@ -12,7 +12,8 @@
 namespace offramp::capi {
 
 /// What a `struct_size` of 0 stands for. These never change. To add a field, append it so that it leaves no padding,
-/// and let zero mean what callers got without it.
+/// and let zero mean what callers got without it. It must lie past the old `sizeof`, which may end in padding where
+/// pointers have 32 bits.
 template <class T>
 constexpr size_t kFirstSize = 0;
 

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "capi/arguments.h"
 #include "capi/results.h"
 #include "support/onnx_writer.h"
 #include "support/tensors.h"
@@ -221,6 +222,47 @@ TEST(CApi, TakesOlderAndNewerStructs) {
   EXPECT_TRUE(refused("struct_size is 0", offramp_session_open(&models[0].known, 2, nullptr, &unused)));
 }
 
+TEST(CApi, ReadsTheOptionsOfCheckedRuns) {
+  offramp_session_options given{.struct_size = sizeof(given),
+                                .tolerance = 0.25,
+                                .driver_timeout = 1.5,
+                                .placement = OFFRAMP_PLACEMENT_MEASURED,
+                                .verify = OFFRAMP_VERIFY_ON,
+                                .verify_every = 7,
+                                .isolate = 1};
+  const auto read = [&] {
+    const SessionOptions options = capi::read_session_options(&given);
+    return std::tuple(options.placement, options.verify, options.tolerance, options.verify_every, options.isolate,
+                      options.driver_timeout);
+  };
+  EXPECT_EQ(read(), decltype(read())(PlacementRule::measured, true, 0.25, 7, true, 1.5));
+  given.placement = OFFRAMP_PLACEMENT_GREEDY;
+  given.verify = OFFRAMP_VERIFY_OFF;
+  EXPECT_EQ(read(), decltype(read())(PlacementRule::greedy, false, 0.25, 7, true, 1.5));
+
+  // In a program built before these fields, whatever follows its struct is not read.
+  for (const size_t size : {size_t{0}, offsetof(offramp_session_options, tracer_context) + sizeof(void*)}) {
+    given.struct_size = size;
+    EXPECT_EQ(read(), decltype(read())());
+  }
+}
+
+TEST(CApi, ShowsCheckedErrorsAndMeasurements) {
+  const Explanation explanation{.regions = {{.device = "qnn"}, {.device = "qnn", .error = 0.0}},
+                                .measurements = {{{"a", "b"}, {{"cpu", 8}, {"qnn", 2}}, "qnn", true}}};
+  capi::Storage storage;
+  const offramp_explanation shown = capi::show_explanation(explanation, storage);
+  EXPECT_EQ(shown.regions[0]->error, -1);
+  EXPECT_EQ(shown.regions[1]->error, 0);
+  ASSERT_EQ(shown.measurement_count, 1);
+  const offramp_measurement& measurement = *shown.measurements[0];
+  ASSERT_TRUE(measurement.nodes.count == 2 && measurement.time_count == 2 && measurement.cached);
+  EXPECT_STREQ(measurement.nodes.items[1], "b");
+  EXPECT_STREQ(measurement.times[0]->device, "cpu");
+  EXPECT_EQ(measurement.times[1]->microseconds, 2);
+  EXPECT_STREQ(measurement.chosen, "qnn");
+}
+
 TEST(CApi, RefusesNullsAndMisfits) {
   const std::string file = unary("Neg");
   const Handle session = open({model_of(file)});
@@ -248,6 +290,9 @@ TEST(CApi, RefusesNullsAndMisfits) {
   EXPECT_TRUE(refused("has an offset", open_one({.path = "a", .offset = 1})));
   EXPECT_TRUE(refused("delegates is null", open_one(model, {.delegates = {1}})));
   EXPECT_TRUE(refused("threads is 4294967297", open_one(model, {.threads = (int64_t{1} << 32) + 1})));
+  EXPECT_TRUE(
+      refused("placement is 3", open_one(model, {.struct_size = sizeof(offramp_session_options), .placement = 3})));
+  EXPECT_TRUE(refused("verify is -1", open_one(model, {.struct_size = sizeof(offramp_session_options), .verify = -1})));
   EXPECT_TRUE(
       is_error(OFFRAMP_ERROR_IO, "descriptor -1", open_one({.source = OFFRAMP_SOURCE_FILE_RANGE, .descriptor = -1})));
   EXPECT_TRUE(refused("no entry name", offramp_session_open(twins, 2, nullptr, &other)));

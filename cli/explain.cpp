@@ -21,15 +21,6 @@ bool has_dynamic_dimensions(const Entry& entry) {
 
 std::string megaflops_text(double flops) { return fmt::format("{:.1f}", flops / 1e6); }
 
-/// In the model's own names, which are the ones that its author can act on.
-std::string sources_text(const NodeInfo& node) {
-  constexpr size_t kMostShown = 2;
-  std::string text = node.sources.empty() ? node.name : node.sources.front();
-  for (size_t i = 1; i < std::min(node.sources.size(), kMostShown); ++i) text += ", " + node.sources[i];
-  return node.sources.size() > kMostShown ? fmt::format("{} and {} more", text, node.sources.size() - kMostShown)
-                                          : text;
-}
-
 void print_places(const Explanation& explanation) {
   std::map<std::string, std::string> region_numbers;
   for (size_t index = 0; index < explanation.regions.size(); ++index) {
@@ -41,25 +32,46 @@ void print_places(const Explanation& explanation) {
       {"device", region_numbers.empty() ? "" : "region", "MFLOP", "op", "from", any_reason ? "why on the CPU" : ""}};
   for (const NodeInfo& node : explanation.nodes) {
     rows.push_back({node.device, node.device == "cpu" ? "" : region_numbers[node.name],
-                    node.flops ? megaflops_text(static_cast<double>(*node.flops)) : "", node.op, sources_text(node),
-                    node.reason.value_or("")});
+                    node.flops ? megaflops_text(static_cast<double>(*node.flops)) : "", node.op,
+                    abridged(source_names(node)), node.reason.value_or("")});
   }
   print_table("lrrlll", rows);
 }
+
+bool is_checked(const RegionInfo& region) { return region.error.has_value(); }
 
 void print_regions(const Explanation& explanation) {
   std::map<std::string, double> flops;
   for (const NodeInfo& node : explanation.nodes) {
     if (node.device != "cpu") flops[node.name] = static_cast<double>(node.flops.value_or(0));
   }
-  std::vector<Row> rows{{"region", "device", "steps", "MFLOP", "cached"}};
+  const bool any_checked = std::any_of(explanation.regions.begin(), explanation.regions.end(), is_checked);
+  std::vector<Row> rows{{"region", "device", "steps", "MFLOP", "cached", any_checked ? "checked error" : ""}};
   for (const RegionInfo& region : explanation.regions) {
     double sum = 0;
     for (const std::string& name : region.nodes) sum += flops[name];
     rows.push_back({std::to_string(rows.size()), region.device, std::to_string(region.nodes.size()),
-                    megaflops_text(sum), region.cached ? "yes" : "no"});
+                    megaflops_text(sum), region.cached ? "yes" : "no", region.error ? error_text(*region.error) : ""});
   }
-  print_table("rlrrl", rows);
+  print_table("rlrrlr", rows);
+  print("\n");
+}
+
+std::string times_text(const Measurement& measurement) {
+  std::string text;
+  for (const Measurement::Time& time : measurement.times) {
+    text += fmt::format("{}{} {:.1f}", text.empty() ? "" : ", ", time.device, time.microseconds);
+  }
+  return text;
+}
+
+void print_measurements(const Explanation& explanation) {
+  std::vector<Row> rows{{"measured µs", "chosen", "cached", "steps"}};
+  for (const Measurement& measurement : explanation.measurements) {
+    rows.push_back({times_text(measurement), measurement.chosen, measurement.cached ? "yes" : "no",
+                    measurement.nodes.empty() ? "the whole model" : abridged(measurement.nodes)});
+  }
+  print_table("llll", rows);
   print("\n");
 }
 
@@ -68,6 +80,10 @@ void print_explanation(const Explanation& explanation, const Options& options) {
   print_places(explanation);
   print("\n");
   if (!explanation.regions.empty()) print_regions(explanation);
+  if (!explanation.measurements.empty()) print_measurements(explanation);
+  if (verifies(options) && !std::all_of(explanation.regions.begin(), explanation.regions.end(), is_checked)) {
+    print("a region is checked only when it runs on real inputs; give them with -i\n");
+  }
   print(options.delegates.empty() ? "no delegate was asked for; name one with -d\n"
                                   : delegation_text(explanation) + "\n");
 }
@@ -81,7 +97,10 @@ void explain(const Options& options) {
     return print_explanation(session.explain(options.entry), options);
   }
   const WarmModel model = warm_up(std::move(session), options);
-  if (!options.json) print(fmt::format("inputs  {}\n\n", printable(inputs_text(model))));
+  if (!options.json) {
+    print_table("ll", input_rows(model));
+    print("\n");
+  }
   print_explanation(model.session.explain(options.entry), options);
 }
 

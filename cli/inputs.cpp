@@ -190,6 +190,16 @@ Tensor make_up(DType dtype, const Shape& shape, int integer) {
   return tensor;
 }
 
+std::vector<NamedTensor> completed(Given given, int integer) {
+  for (size_t index = 0; index < given.tensors.size(); ++index) {
+    if (given.tensors[index].tensor) continue;
+    const TensorInfo& input = given.infos[index];
+    learn(given.sizes, input, default_shape(resolved(input, given.sizes)));
+    given.tensors[index].tensor = make_up(input.dtype, default_shape(resolved(input, given.sizes)), integer);
+  }
+  return given.tensors;
+}
+
 }  // namespace
 
 std::optional<Shape> shape_in(std::string_view argument) {
@@ -207,15 +217,34 @@ std::vector<NamedTensor> read_inputs(const Session& session, const Options& opti
   return given.tensors;
 }
 
-std::vector<NamedTensor> read_or_make_inputs(const Session& session, const Options& options, int integer) {
-  Given given = read_given(chosen_entry(session, options).inputs, options);
-  for (size_t index = 0; index < given.tensors.size(); ++index) {
-    if (given.tensors[index].tensor) continue;
-    const TensorInfo& input = given.infos[index];
-    learn(given.sizes, input, default_shape(resolved(input, given.sizes)));
-    given.tensors[index].tensor = make_up(input.dtype, default_shape(resolved(input, given.sizes)), integer);
+std::vector<NamedTensor> try_inputs(const Session& session, const Options& options, const Attempt& attempt) {
+  const Given given = read_given(chosen_entry(session, options).inputs, options);
+  std::optional<Error> first_error;
+  std::vector<NamedTensor> inputs;
+  // One suits a mask, a length and a divisor, and any index but into a table of a single row.
+  for (const int integer : {1, 0}) {
+    inputs = completed(given, integer);
+    try {
+      attempt(inputs);
+      return inputs;
+    } catch (const Error& error) {
+      if (options.inputs.size() == inputs.size() || error.code() == ErrorCode::device) throw;
+      if (!first_error) first_error = error;
+    }
   }
-  return given.tensors;
+  fail(first_error->code(),
+       "{}\nThat was with made-up inputs: {}. Choose their shapes with --shape, or give them with -i.",
+       first_error->what(), inputs_text(inputs));
+}
+
+std::vector<std::string> made_up_names(const Session& session, const Options& options) {
+  const Infos& declared = chosen_entry(session, options).inputs;
+  const auto paths = assign("-i", options.inputs, declared);
+  std::vector<std::string> names;
+  for (size_t index = 0; index < declared.size(); ++index) {
+    if (!paths[index]) names.push_back(declared[index].name);
+  }
+  return names;
 }
 
 }  // namespace offramp::cli

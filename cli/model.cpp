@@ -1,5 +1,7 @@
 #include "model.h"
 
+#include <algorithm>
+
 #include "fail.h"
 
 namespace offramp::cli {
@@ -45,6 +47,12 @@ SessionOptions session_options(const Options& options, const ListEntries& entrie
 Session open_model(const Options& options) {
   const std::filesystem::path model = options.model;
   return Session(model, session_options(options, [&] { return entries_of(model); }));
+}
+
+bool verifies(const Options& options) {
+  const bool is_auto = std::count(options.delegates.begin(), options.delegates.end(), "auto") > 0;
+  return !options.delegates.empty() &&
+         options.verify.value_or(is_auto || options.tolerance > 0 || options.verify_every > 0);
 }
 
 const Entry& chosen_entry(const Session& session, const Options& options) {

@@ -13,6 +13,14 @@ std::vector<Entry> entries_of(const auto& model) { return Session(model, {.threa
 SessionOptions session_options(const Options& options, const ListEntries& entries);
 Session open_model(const Options& options);
 
+/// Whether a Session with these options checks its regions.
+bool verifies(const Options& options);
+
+/// The nodes of the model's file that a step stands for, whose names its author can act on; failing any, its own.
+std::vector<std::string> source_names(const auto& step) {
+  return step.sources.empty() ? std::vector{step.name} : step.sources;
+}
+
 /// The one that `--entry` names, or else the first.
 const Entry& chosen_entry(const Session& session, const Options& options);
 

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "fail.h"
+#include "files.h"
 #include "options.h"
 #include "text.h"
 
@@ -152,6 +153,18 @@ std::string encode_npy(const Tensor& tensor) {
   file += {1, 0, static_cast<char>(header.size() & 0xff), static_cast<char>(header.size() >> 8)};
   file += header;
   return file.append(static_cast<const char*>(tensor.data()), tensor.byte_size());
+}
+
+std::vector<std::string> save_npy_files(const std::vector<NamedTensor>& tensors, const std::filesystem::path& folder) {
+  std::vector<std::string> names;
+  names.reserve(tensors.size());
+  for (const NamedTensor& item : tensors) names.push_back(item.name);
+  std::vector<std::string> files = file_names_for(names);
+  for (size_t index = 0; index < files.size(); ++index) {
+    files[index] = folder / (files[index] + ".npy");
+    write_file(files[index], encode_npy(tensors[index].tensor));
+  }
+  return files;
 }
 
 }  // namespace offramp::cli

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "offramp/tensor.h"
+#include "offramp/session.h"
 
 namespace offramp::cli {
 
@@ -13,5 +13,8 @@ bool is_npy(std::string_view file);
 Tensor decode_npy(std::string_view file);
 
 std::string encode_npy(const Tensor& tensor);
+
+/// Writes each to a file in `folder` that is named after it, and returns their paths.
+std::vector<std::string> save_npy_files(const std::vector<NamedTensor>& tensors, const std::filesystem::path& folder);
 
 }  // namespace offramp::cli

@@ -5,7 +5,6 @@
 #include "classes.h"
 #include "commands.h"
 #include "elements.h"
-#include "files.h"
 #include "inputs.h"
 #include "json.h"
 #include "model.h"
@@ -25,18 +24,6 @@ struct Result {
   std::vector<std::string> files;   ///< Empty without `-o`.
   std::optional<std::vector<RankedClass>> top;
 };
-
-std::vector<std::string> save(const std::vector<NamedTensor>& outputs, const std::filesystem::path& folder) {
-  std::vector<std::string> names;
-  names.reserve(outputs.size());
-  for (const NamedTensor& output : outputs) names.push_back(output.name);
-  std::vector<std::string> files = file_names_for(names);
-  for (size_t index = 0; index < files.size(); ++index) {
-    files[index] = folder / (files[index] + ".npy");
-    write_file(files[index], encode_npy(outputs[index].tensor));
-  }
-  return files;
-}
 
 Json values_of(const Tensor& tensor) {
   Json values = Json::array();
@@ -130,7 +117,7 @@ void run(const Options& options) {
     result.top = top_classes(scores.tensor, quantization_of(chosen_entry(session, options), scores.name),
                              options.top.value_or(kDefaultTop));
   }
-  if (options.output_folder) result.files = save(result.outputs, *options.output_folder);
+  if (options.output_folder) result.files = save_npy_files(result.outputs, *options.output_folder);
 
   if (options.json) return print_json(describe(result));
   if (result.top) print_top(*result.top, result.labels);

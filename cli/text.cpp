@@ -98,6 +98,22 @@ std::string type_text(const Tensor& tensor) {
   return type_text(TensorInfo{"", tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}});
 }
 
+std::string inputs_text(const std::vector<NamedTensor>& inputs) {
+  std::string text;
+  for (const NamedTensor& input : inputs) {
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", input.name, type_text(input.tensor));
+  }
+  return text;
+}
+
+std::string abridged(const std::vector<std::string>& names, size_t most_shown) {
+  std::string text;
+  for (size_t i = 0; i < std::min(names.size(), most_shown); ++i) text += (i > 0 ? ", " : "") + names[i];
+  return names.size() > most_shown ? fmt::format("{} and {} more", text, names.size() - most_shown) : text;
+}
+
+std::string error_text(double error) { return error == 0 ? "0" : fmt::format("{:.1e}", error); }
+
 void print_table(std::string_view alignment, const std::vector<Row>& rows) {
   // One very long name is left to stick out, rather than push every row's later columns away.
   constexpr size_t kWidestColumn = 60;

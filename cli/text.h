@@ -51,6 +51,15 @@ std::optional<std::vector<T>> parse_numbers(std::string_view text, char separato
 std::string type_text(const TensorInfo& info);
 std::string type_text(const Tensor& tensor);
 
+/// "image float32[1,3,224,224], ..."
+std::string inputs_text(const std::vector<NamedTensor>& inputs);
+
+/// "a, b and 5 more"
+std::string abridged(const std::vector<std::string>& names, size_t most_shown = 2);
+
+/// A relative error: "3.1e-04".
+std::string error_text(double error);
+
 using Row = std::vector<std::string>;
 
 /// Prints `rows` in columns, made printable. `alignment` has an 'l' or an 'r' for each column.

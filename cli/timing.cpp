@@ -1,6 +1,7 @@
 #include "timing.h"
 
-#include "fail.h"
+#include <fmt/core.h>
+
 #include "inputs.h"
 #include "model.h"
 #include "text.h"
@@ -8,15 +9,11 @@
 namespace offramp::cli {
 namespace {
 
-std::optional<Error> try_first_run(WarmModel& model) {
-  try {
-    const Stopwatch running;
-    model.session.run(model.inputs, model.options);
-    model.first_run_milliseconds = running.milliseconds();
-    return std::nullopt;
-  } catch (const Error& error) {
-    return error;
-  }
+/// A verdict on made-up inputs would pass for a real one in a later Session, so it must not reach the cache.
+Session reopen_without_cache(Session session, Options options) {
+  { const Session closed = std::move(session); }
+  options.cache_dir.clear();
+  return open_model(options);
 }
 
 }  // namespace
@@ -31,24 +28,26 @@ WarmModel warm_up(const Options& options) {
 }
 
 WarmModel warm_up(Session session, const Options& options) {
-  WarmModel model{std::move(session), {options.entry}};
-  // One suits a mask, a length and a divisor, and any index but into a table of a single row.
-  model.inputs = read_or_make_inputs(model.session, options, 1);
-  const std::optional<Error> error = try_first_run(model);
-  if (!error) return model;
-  if (options.inputs.size() == model.inputs.size()) throw Error(*error);
-  model.inputs = read_or_make_inputs(model.session, options, 0);
-  if (!try_first_run(model)) return model;
-  fail(error->code(), "{}\nThat was with made-up inputs: {}. Choose their shapes with --shape, or give them with -i.",
-       error->what(), inputs_text(model));
+  const bool checks_made_up = verifies(options) && !made_up_names(session, options).empty();
+  const bool drops_cache = checks_made_up && !options.cache_dir.empty();
+  WarmModel model{drops_cache ? reopen_without_cache(std::move(session), options) : std::move(session),
+                  {options.entry}};
+  if (checks_made_up) {
+    model.caveat = fmt::format("only on made-up inputs{}; give real ones with -i",
+                               drops_cache ? ", and so without the cache" : "");
+  }
+  model.inputs = try_inputs(model.session, options, [&](const std::vector<NamedTensor>& inputs) {
+    const Stopwatch running;
+    model.session.run(inputs, model.options);
+    model.first_run_milliseconds = running.milliseconds();
+  });
+  return model;
 }
 
-std::string inputs_text(const WarmModel& model) {
-  std::string text;
-  for (const NamedTensor& input : model.inputs) {
-    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", input.name, type_text(input.tensor));
-  }
-  return text;
+std::vector<Row> input_rows(const WarmModel& model) {
+  std::vector<Row> rows{{"inputs", inputs_text(model.inputs)}};
+  if (!model.caveat.empty()) rows.push_back({"checked", model.caveat});
+  return rows;
 }
 
 Json describe_conditions(const WarmModel& model) {
@@ -58,9 +57,10 @@ Json describe_conditions(const WarmModel& model) {
 }
 
 void print_conditions(const WarmModel& model) {
-  print_table("ll", {{"inputs", inputs_text(model)},
-                     {"threads", std::to_string(model.session.threads())},
-                     {"kernels", std::string(model.session.instruction_set())}});
+  std::vector<Row> rows = input_rows(model);
+  rows.push_back({"threads", std::to_string(model.session.threads())});
+  rows.push_back({"kernels", std::string(model.session.instruction_set())});
+  print_table("ll", rows);
   print("\n");
 }
 

@@ -7,6 +7,7 @@
 #include "json.h"
 #include "offramp/session.h"
 #include "options.h"
+#include "text.h"
 
 namespace offramp::cli {
 
@@ -26,14 +27,16 @@ struct WarmModel {
   std::vector<NamedTensor> inputs;
   double open_milliseconds = 0;
   double first_run_milliseconds = 0;
+  /// What its check against the CPU is worth, where that was on made-up inputs.
+  std::string caveat{};
 };
 
 WarmModel warm_up(const Options& options);
 /// Of a model that is open already.
 WarmModel warm_up(Session session, const Options& options);
 
-/// "image float32[1,3,224,224], ..."
-std::string inputs_text(const WarmModel& model);
+/// The inputs' types, and any caveat.
+std::vector<Row> input_rows(const WarmModel& model);
 
 /// What the times depend on: the inputs' shapes, the threads and the instruction set.
 Json describe_conditions(const WarmModel& model);

@@ -7,5 +7,5 @@ set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(stb_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(SKBUILD)
-  install(TARGETS offramp_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(TARGETS offramp_cli offramp_driver RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()

@@ -46,6 +46,11 @@ endif()
 
 target_link_libraries(offramp_base PUBLIC ${offramp_fmt} PRIVATE $<$<PLATFORM_ID:Android>:log>)
 target_compile_definitions(offramp_offload PUBLIC OFFRAMP_VERSION="${PROJECT_VERSION}")
+# posix_spawn came with Android 9, and the library still loads on 8.1.
+target_compile_definitions(offramp_offload PRIVATE $<$<PLATFORM_ID:Android>:__ANDROID_UNAVAILABLE_SYMBOLS_ARE_WEAK__>)
+
+add_subdirectory(child)
+add_dependencies(offramp_runtime offramp_driver)
 
 # The loops in kernels/simd are compiled once for each instruction set, each into a namespace of that name. A set that
 # adds nothing for floats takes only those in kernels/simd/integer.
@@ -111,10 +116,12 @@ target_link_libraries(offramp_shared PRIVATE offramp_runtime)
 target_link_options(offramp_shared PRIVATE LINKER:--version-script=${exports},--gc-sections,--as-needed)
 set_target_properties(offramp_shared PROPERTIES OUTPUT_NAME offramp VERSION ${PROJECT_VERSION} SOVERSION 0
                       LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+offramp_link_driver(${PROJECT_BINARY_DIR}/lib)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   include(GNUInstallDirs)
   install(TARGETS offramp_shared)
+  install(TARGETS offramp_driver RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR})
   install(FILES ${PROJECT_SOURCE_DIR}/include/offramp.h TYPE INCLUDE)
   install(FILES ${PROJECT_SOURCE_DIR}/include/offramp/offramp.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/offramp)
 else()

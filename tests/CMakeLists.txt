@@ -15,6 +15,7 @@ foreach(layer base ops graph import export program format kernels cpu passes off
     add_test(NAME ${layer} COMMAND ${layer}_tests)
   endif()
 endforeach()
+offramp_link_driver(${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(delegates_tests PRIVATE ${PROJECT_SOURCE_DIR}/delegates)
 target_compile_definitions(offload_tests PRIVATE OFFRAMP_DOCS="${PROJECT_SOURCE_DIR}/docs")
 target_compile_definitions(format_tests PRIVATE OFFRAMP_FORMAT_TESTS="${CMAKE_CURRENT_SOURCE_DIR}/format")

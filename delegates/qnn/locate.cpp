@@ -38,8 +38,10 @@ Paths folders_in(std::initializer_list<const char*> variables) {
   return folders;
 }
 
-/// The folder of the file that holds this code: a program, an app's library or the Python module.
+/// The folder of the file that holds this code: a program, an app's library or the Python module. An isolated driver
+/// is told its caller's, here and below.
 fs::path own_folder() {
+  if (const char* callers = std::getenv("OFFRAMP_CALLER_FOLDER")) return callers;
   std::error_code ignored;
   Dl_info info{};
   const bool found = dladdr(reinterpret_cast<void*>(&own_folder), &info) && info.dli_fname;
@@ -49,6 +51,7 @@ fs::path own_folder() {
 
 /// The program as it was started: an environment's Python is a link that leads out of the environment.
 fs::path started_folder() {
+  if (const char* callers = std::getenv("OFFRAMP_CALLER_PROGRAM")) return fs::path(callers).parent_path();
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const auto* program = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
   return fs::path(program ? program : "").parent_path();

@@ -17,6 +17,8 @@ class Cache {
 
   explicit Cache(const std::filesystem::path& folder, uintmax_t limit = kDefaultLimit);
 
+  const std::filesystem::path& folder() const { return folder_; }
+
   /// Nothing for an entry that is missing or damaged.
   std::optional<SharedBytes> read(const std::string& key) const;
   /// Whole or not at all. Then, while the entries take more than the limit, the other one that was used longest ago

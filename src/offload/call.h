@@ -31,6 +31,9 @@ struct DelegateCall : offramp_host {
   bool asked_for_folder = false;
   std::string reason;
   std::vector<delegate::Listing> devices;
+  /// These three come from `open`. The name is "" until the delegate has been found.
+  std::string name;
+  bool can_save = false;
   delegate::Traits traits;
   std::string written;
   std::vector<Event>* events;

@@ -52,13 +52,20 @@ void Compiler::compile(std::span<Draft> drafts) {
       if (!find_faults({&draft, 1}, false)) blame_all(draft, error.what());
     }
   }
-  if (described && !drafts.empty()) compile_bundle(drafts, true);
+  if (!described || drafts.empty()) return;
+  // An isolated driver that crashes takes with it what it has just compiled. It does not repeat the call that crashed.
+  const auto is_sound = [](const Draft& draft) { return draft.faults.empty(); };
+  const auto is_lost = [&](const Draft& draft) { return delegate_.device->has_lost(draft.compiled.bundle); };
+  do {
+    compile_bundle(drafts, true);
+  } while (std::ranges::all_of(drafts, is_sound) && std::ranges::any_of(drafts, is_lost));
 }
 
 void Compiler::compile_bundle(std::span<Draft> drafts, bool may_retry) {
   std::vector<const delegate::Graph*> graphs(drafts.size());
   std::ranges::transform(drafts, graphs.begin(), [](const Draft& draft) { return &draft.description.graph; });
   const Bundle bundle(*delegate_.device, graphs);
+  if (recall_crashes(drafts, bundle)) return;
   if (const auto record = embedded_finding(bundle)) {
     keep_finding(bundle, *record);
     if (record->empty() && drafts.size() > 1) return compile_halves(drafts);
@@ -72,7 +79,10 @@ void Compiler::compile_bundle(std::span<Draft> drafts, bool may_retry) {
 
   std::string failure;
   try {
-    if (!recent_.contains(bundle.key())) recent_.emplace(bundle.key(), obtain(bundle));
+    const auto recent = recent_.find(bundle.key());
+    if (recent == recent_.end() || delegate_.device->has_lost(recent->second.bundle)) {
+      recent_.insert_or_assign(bundle.key(), obtain(bundle));
+    }
     for (size_t i = 0; i < drafts.size(); ++i) (drafts[i].compiled = recent_[bundle.key()]).index = i;
     return;
   } catch (const Error& error) {
@@ -83,6 +93,8 @@ void Compiler::compile_bundle(std::span<Draft> drafts, bool may_retry) {
   if (cache) cache->remove(bundle.key());
   if (!may_retry) return blame_all(drafts.front(), failure);
   if (find_faults(drafts, true)) {
+    // The search has then blamed nodes that it never tried.
+    if (delegate_.device->has_given_up()) return;
     keep_finding(bundle, record_faults(drafts));
     return store(faults_key(bundle), [&] { return record_faults(drafts); });
   }
@@ -182,6 +194,16 @@ bool Compiler::find_faults(std::span<Draft> drafts, bool compiles) {
   return std::ranges::any_of(drafts, [](const Draft& draft) { return !draft.faults.empty(); });
 }
 
+bool Compiler::recall_crashes(std::span<Draft> drafts, const Bundle& bundle) const {
+  bool found = false;
+  for (size_t i = 0; i < drafts.size(); ++i) {
+    const std::optional<std::string> crash = delegate_.device->crash_in_run(bundle, i);
+    if (crash) blame_all(drafts[i], *crash);
+    found |= crash.has_value();
+  }
+  return found;
+}
+
 bool Compiler::recall_faults(std::span<Draft> drafts, std::string_view record, bool confirms) {
   std::istringstream lines{std::string(record)};
   lines.imbue(std::locale::classic());
@@ -190,7 +212,8 @@ bool Compiler::recall_faults(std::span<Draft> drafts, std::string_view record, b
   for (size_t index = 0, begin = 0, end = 0; lines >> index >> begin >> end >> std::quoted(recorded);) {
     if (index >= drafts.size() || begin >= end || end > drafts[index].members.size()) return false;
     const auto members = drafts[index].members.begin();
-    // The driver may only have been short of memory, or restarting.
+    // The driver may only have been short of memory, or restarting. An isolated one answers for a crash from its
+    // record.
     const std::optional<std::string> reason =
         confirms ? trial_for(drafts[index], true)({members + begin, members + end}) : recorded;
     if (!reason) return false;

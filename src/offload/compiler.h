@@ -45,6 +45,8 @@ class Compiler {
   /// Without `compiles`, only what cannot be described fails.
   Trial trial_for(const Draft& draft, bool compiles);
   bool find_faults(std::span<Draft> drafts, bool compiles);
+  /// Blames the drafts that are known to crash the driver when they run.
+  bool recall_crashes(std::span<Draft> drafts, const Bundle& bundle) const;
   /// Takes the faults that an earlier search has found. With `confirms`, only if each of them still fails.
   bool recall_faults(std::span<Draft> drafts, std::string_view record, bool confirms);
 

@@ -3,22 +3,26 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "offload/isolation/guard.h"
 
 namespace offramp::offload {
 namespace {
 
-Delegate open_delegate(const std::string& text) {
+Delegate open_delegate(const std::string& text, const SessionOptions& options, const Delegates& owner) {
   const Spec spec = parse_spec(text);
-  Delegate delegate{spec.name};
-  const offramp_delegate* table = nullptr;
+  Delegate delegate;
+  DelegateCall opening;
   try {
-    table = &find_delegate(spec);
-    delegate.name = table->name;
-    delegate.device = std::make_shared<Device>(*table, spec);
+    const auto warn = [&](const std::string& message) { owner.warn(message); };
+    delegate.device =
+        std::make_shared<Device>(options.isolate ? isolation::guard(spec, options.driver_timeout, owner.cache(), warn)
+                                                 : std::make_unique<LocalDriver>(spec),
+                                 spec, opening);
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::device) fail(error.code(), "{}{}", table ? delegate.name + ": " : "", error.what());
+    if (error.code() != ErrorCode::device) throw;
     delegate.problem = error.what();
   }
+  delegate.name = opening.name.empty() ? spec.name : opening.name;
   return delegate;
 }
 
@@ -26,7 +30,7 @@ Delegate open_delegate(const std::string& text) {
 
 Delegates::Delegates(const SessionOptions& options) : may_fall_back_(options.fallback), tracer_(options.tracer) {
   if (!options.cache_dir.empty()) cache_.emplace(options.cache_dir);
-  for (const std::string& text : options.delegates) delegates_.push_back(open_delegate(text));
+  for (const std::string& text : options.delegates) delegates_.push_back(open_delegate(text, options, *this));
   for (const Delegate& delegate : delegates_) {
     if (!delegate.device) fall_back(fmt::format("{} cannot be used: {}", delegate.name, delegate.problem));
   }

@@ -1,8 +1,13 @@
 #include "offload/device.h"
 
-#include "base/error.h"
+#include <fmt/core.h>
 
 namespace offramp::offload {
+namespace {
+
+BundleHandle* handle_of(const Device::Compiled& compiled) { return static_cast<BundleHandle*>(compiled.get()); }
+
+}  // namespace
 
 Bundle::Bundle(const Device& device, const std::vector<const delegate::Graph*>& graphs) {
   Digest digest;
@@ -14,71 +19,90 @@ Bundle::Bundle(const Device& device, const std::vector<const delegate::Graph*>& 
   key_ = digest.hex();
 }
 
-Device::Device(const offramp_delegate& table, Spec spec) : table_(table), spec_(std::move(spec)) {
-  DelegateCall call;
-  const std::vector<offramp_option> options = flat_options(spec_);
-  call.check(table_.open(&call, options.data(), options.size(), &handle_));
-  traits_ = std::move(call.traits);
-  if (!traits_.identity_has_options) keyed_options_ = spec_.options;
+Device::Device(std::unique_ptr<Driver> driver, const Spec& spec, DelegateCall& opening) : driver_(std::move(driver)) {
+  perform({DriverTask::open}, opening);
+  name_ = opening.name;
+  can_save_ = opening.can_save;
+  traits_ = opening.traits;
+  if (!traits_.identity_has_options) keyed_options_ = spec.options;
 }
 
-Device::~Device() { table_.close(handle_); }
+Device::~Device() {
+  DelegateCall call;
+  perform({DriverTask::close}, call);
+}
 
 void Device::add_to(Digest& digest) const {
   // A built-in delegate's emitters are a part of the release.
-  digest.add(OFFRAMP_VERSION).add(table_.name).add(traits_.identity).add(keyed_options_.size());
+  digest.add(OFFRAMP_VERSION).add(name_).add(traits_.identity).add(keyed_options_.size());
   for (const auto& [key, value] : keyed_options_) digest.add(key).add(value);
 }
 
 std::string Device::origin() const {
-  std::string text = fmt::format("{} on {}", table_.name, traits_.identity);
+  std::string text = fmt::format("{} on {}", name_, traits_.identity);
   for (const auto& [key, value] : keyed_options_) text += fmt::format(", {}={}", key, value);
   return text + ", with Offramp " OFFRAMP_VERSION;
 }
 
-template <class Function, class... Arguments>
-void Device::invoke(Function function, DelegateCall& call, Arguments... arguments) {
+void Device::perform(const DriverTask& task, DelegateCall& call) {
   const std::lock_guard lock(mutex_);
-  // Options were checked when the device was opened, so whatever goes wrong now is the device's.
-  call.check(function(&call, arguments...) == OFFRAMP_DELEGATE_OK ? OFFRAMP_DELEGATE_OK : OFFRAMP_DELEGATE_FAILED);
+  driver_->perform(task, call);
 }
 
-Device::Compiled Device::own(void* compiled) {
-  return {compiled, [device = shared_from_this()](void* handle) {
-            const std::lock_guard lock(device->mutex_);
-            device->table_.release(handle);
+Device::Compiled Device::create(DriverTask::Kind kind, const Bundle& bundle, std::string_view saved,
+                                DelegateCall& call) {
+  BundleHandle handle{bundle.key()};
+  perform({.kind = kind, .handle = &handle, .bundle = bundle.flat(), .saved = saved}, call);
+  return {new BundleHandle(std::move(handle)), [device = shared_from_this()](BundleHandle* held) {
+            const std::unique_ptr<BundleHandle> owner(held);
+            DelegateCall release;
+            device->perform({DriverTask::release, held}, release);
           }};
 }
 
 void Device::check(const FlatGraph& graph) {
   DelegateCall call;
-  invoke(table_.check, call, handle_, graph.get());
+  perform({.kind = DriverTask::check, .graph = &graph}, call);
 }
 
 Device::Compiled Device::compile(const Bundle& bundle, DelegateCall& call) {
-  const offramp_bundle flat = bundle.flat();
-  void* compiled = nullptr;
-  invoke(table_.compile, call, handle_, &flat, &compiled);
-  return own(compiled);
+  return create(DriverTask::compile, bundle, {}, call);
 }
 
 Device::Compiled Device::load(const Bundle& bundle, std::string_view saved, DelegateCall& call) {
-  const offramp_bundle flat = bundle.flat();
-  void* compiled = nullptr;
-  invoke(table_.load, call, handle_, &flat, saved.data(), saved.size(), &compiled);
-  return own(compiled);
+  return create(DriverTask::load, bundle, saved, call);
 }
 
 std::string Device::save(const Compiled& compiled) {
   DelegateCall call;
-  invoke(table_.save, call, compiled.get());
+  perform({DriverTask::save, handle_of(compiled)}, call);
   return std::move(call.written);
 }
 
 void Device::run(const Compiled& compiled, size_t graph, delegate::Buffers inputs, delegate::Buffers outputs,
                  std::vector<Event>* events) {
   DelegateCall call(events);
-  invoke(table_.run, call, compiled.get(), graph, inputs.data(), inputs.size(), outputs.data(), outputs.size());
+  perform({.kind = DriverTask::run,
+           .handle = handle_of(compiled),
+           .graph_index = graph,
+           .inputs = inputs,
+           .outputs = outputs},
+          call);
+}
+
+bool Device::has_lost(const Compiled& compiled) {
+  const std::lock_guard lock(mutex_);
+  return driver_->has_lost(*handle_of(compiled));
+}
+
+std::optional<std::string> Device::crash_in_run(const Bundle& bundle, size_t graph) {
+  const std::lock_guard lock(mutex_);
+  return driver_->crash_in_run(bundle.key(), graph);
+}
+
+bool Device::has_given_up() {
+  const std::lock_guard lock(mutex_);
+  return driver_->has_given_up();
 }
 
 }  // namespace offramp::offload

@@ -2,8 +2,7 @@
 
 #include <mutex>
 
-#include "offload/call.h"
-#include "offload/flat_graph.h"
+#include "offload/driver.h"
 
 namespace offramp::offload {
 
@@ -29,13 +28,13 @@ class Device : public std::enable_shared_from_this<Device> {
   /// A bundle on the device, which it keeps open.
   using Compiled = std::shared_ptr<void>;
 
-  /// Throws `invalid_input` for a wrong option.
-  Device(const offramp_delegate& table, Spec spec);
+  /// Throws `invalid_input` for a wrong name or option. Even where it throws, `opening` has the name, if that is known.
+  Device(std::unique_ptr<Driver> driver, const Spec& spec, DelegateCall& opening);
   Device(const Device&) = delete;
   ~Device();
 
   const delegate::Traits& traits() const { return traits_; }
-  bool can_save() const { return table_.save && table_.load; }
+  bool can_save() const { return can_save_; }
   /// Adds all that compiling depends on, besides the graphs.
   void add_to(Digest& digest) const;
   /// The same in words, which start with the delegate's name and " on ".
@@ -48,18 +47,26 @@ class Device : public std::enable_shared_from_this<Device> {
   void run(const Compiled& compiled, size_t graph, delegate::Buffers inputs, delegate::Buffers outputs,
            std::vector<Event>* events);
 
- private:
-  /// Calls one of the table's functions, in its turn.
-  template <class Function, class... Arguments>
-  void invoke(Function function, DelegateCall& call, Arguments... arguments);
-  Compiled own(void* compiled);
+  // These three concern an isolated driver.
 
-  const offramp_delegate& table_;
-  const Spec spec_;
+  /// Whether it has gone with the driver's process, through no fault of its own. It can then be compiled again.
+  bool has_lost(const Compiled& compiled);
+  /// The reason, if running this graph is known to crash or hang the driver.
+  std::optional<std::string> crash_in_run(const Bundle& bundle, size_t graph);
+  /// Whether it has crashed or hung so much that it checks and compiles nothing more.
+  bool has_given_up();
+
+ private:
+  /// In its turn.
+  void perform(const DriverTask& task, DelegateCall& call);
+  Compiled create(DriverTask::Kind kind, const Bundle& bundle, std::string_view saved, DelegateCall& call);
+
+  const std::unique_ptr<Driver> driver_;
+  std::string name_;
+  bool can_save_ = false;
   /// Those that the identity does not stand for.
   std::map<std::string, std::string> keyed_options_;
   delegate::Traits traits_;
-  void* handle_ = nullptr;
   std::mutex mutex_;
 };
 

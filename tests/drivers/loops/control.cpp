@@ -1,7 +1,13 @@
 #include "loops/control.h"
 
+#include <fnmatch.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cctype>
+#include <csignal>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -16,6 +22,7 @@ struct State {
   std::map<std::string, long> calls;  // by function, and under "" of all
   std::map<const void*, std::string> live;
   std::string log, report;
+  long crash_matches = 0;
 };
 
 // Never destroyed, since a client may free its objects while the process ends.
@@ -41,6 +48,45 @@ bool is_chosen(const std::string& choice, const std::string& function) {
   return choice.back() == '+' ? number >= chosen : number == chosen;
 }
 
+void announce_crash(pid_t process) {
+  if (std::FILE* file = std::fopen(setting("crashes").c_str(), "a")) {
+    std::fprintf(file, "%d\n", process);
+    std::fclose(file);
+  }
+}
+
+[[noreturn]] void hang() {
+  while (true) pause();
+}
+
+// Small numbers, so that they pass for a header with a kind and a size.
+void scribble() {
+  const uint64_t words[] = {1, 8};
+  for (int descriptor = STDERR_FILENO + 1; descriptor < 16; ++descriptor) send(descriptor, words, sizeof words, 0);
+}
+
+void crash_if_chosen(const std::string& event) {
+  const std::lock_guard lock(state().mutex);
+  const std::string pattern = setting("crash");
+  if (pattern.empty() || fnmatch(pattern.c_str(), event.c_str(), 0) != 0) return;
+  const std::string number = std::to_string(++state().crash_matches), way = setting("crash_by");
+  if (setting("crash_at", number) != number) return;
+  announce_crash(getpid());
+  if (way == "print") return static_cast<void>(std::puts("the driver says hello"));
+  if (way == "scribble") return scribble();
+  if (way == "exit" || way == "quit") std::exit(way == "exit" ? 3 : 0);
+  if (way == "kill") std::raise(SIGKILL);
+  if (way == "hang") hang();
+  if (way == "fork") {
+    const pid_t forked = fork();
+    if (forked == 0) hang();
+    announce_crash(forked);
+  }
+  std::abort();
+}
+
+__attribute__((constructor)) void crash_if_chosen_on_loading() { crash_if_chosen("dlopen"); }
+
 __attribute__((destructor)) void write_report() {
   const std::string path = setting("report");
   if (std::FILE* file = path.empty() ? nullptr : std::fopen(path.c_str(), "w")) {
@@ -65,12 +111,16 @@ bool fails(const std::string& function) {
   ++state().calls[""];
   ++state().calls[function];
   record("call", function);
+  crash_if_chosen(function);
   if (!is_chosen(setting("fail"), function)) return false;
   record("failed", function);
   return true;
 }
 
-void note(const std::string& event) { record("note", event); }
+void note(const std::string& event) {
+  record("note", event);
+  crash_if_chosen(event);
+}
 
 void complain(const std::string& message) { record("complaint", message); }
 
@@ -81,6 +131,7 @@ Live::Live(const char* kind) {
 
 Live::~Live() {
   const std::lock_guard lock(state().mutex);
+  crash_if_chosen("free " + state().live[this]);
   state().live.erase(this);
 }
 
@@ -98,6 +149,7 @@ void test_driver_reset() {
   state.settings.clear();
   state.calls.clear();
   state.log.clear();
+  state.crash_matches = 0;
 }
 
 void test_driver_set(const char* key, const char* value) {

@@ -4,6 +4,12 @@
 //   fail     "7" fails the seventh call that can fail, "NAME" every call of that function, and "NAME:2" its second.
 //            With "+" after a number, all later ones fail too.
 //   report   a file that receives the report when the process ends.
+//   crash    a pattern for fnmatch. The driver crashes at each call or note that matches, at "dlopen" as it is loaded,
+//            and at "free KIND" as a Live is destroyed.
+//   crash_at only at the match with this number, counting from 1 in each process.
+//   crash_by abort (the default), exit (with status 3), quit (with status 0), kill or hang. `fork` aborts and leaves a
+//            process that holds its descriptors, `scribble` writes to its sockets, and `print` only prints.
+//   crashes  a file that gets a line with the process's id for each crash, and for each process that `fork` leaves.
 #pragma once
 
 #include <string>

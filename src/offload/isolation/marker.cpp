@@ -1,0 +1,86 @@
+#include "offload/isolation/marker.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstring>
+#include <random>
+#include <sstream>
+
+#include "base/digest.h"
+#include "base/error.h"
+#include "offload/isolation/crash_log.h"
+
+namespace offramp::offload::isolation {
+namespace {
+
+/// The file holds the log's key, the call and the crash's text, up to a zero byte. Between calls it starts with one.
+constexpr size_t kMarkerSize = 256;
+constexpr const char* kMarkerExtension = ".marker";
+
+}  // namespace
+
+Marker::Mark::Mark(Marker* marker, const std::string& log_key, const std::string& call, std::string_view crash_text)
+    : line_(marker ? marker->line_ : nullptr) {
+  if (line_) *fmt::format_to_n(line_, kMarkerSize - 1, "{} {} {}", log_key, call, crash_text).out = '\0';
+}
+
+Marker::Mark::~Mark() {
+  if (line_) line_[0] = '\0';
+}
+
+Marker::Marker(const Cache& cache) {
+  std::error_code ignored;
+  std::filesystem::create_directories(cache.folder(), ignored);
+  std::random_device random;
+  const std::string stem = cache.folder() / Digest().add(random()).add(random()).hex();
+  path_ = stem + kMarkerExtension;
+  // It gets its name only once it is locked, or another process could collect it.
+  const std::string partial = stem + ".partial";
+  const Descriptor file = lift(open(partial.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  // Written and not just sized, for on a full disk a store to a hole would raise SIGBUS.
+  const char zeros[kMarkerSize] = {};
+  void* mapped = MAP_FAILED;
+  if (flock(file.get(), LOCK_EX) == 0 && write(file.get(), zeros, kMarkerSize) == kMarkerSize &&
+      rename(partial.c_str(), path_.c_str()) == 0) {
+    // The mapping keeps the file open, and so the lock.
+    mapped = mmap(nullptr, kMarkerSize, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  }
+  if (mapped == MAP_FAILED) {
+    const int error = errno;
+    unlink(partial.c_str());
+    fail(ErrorCode::io, "{}", std::strerror(error));
+  }
+  line_ = static_cast<char*>(mapped);
+  // A fork must not hold the lock after this process has died.
+  madvise(line_, kMarkerSize, MADV_DONTFORK);
+}
+
+Marker::~Marker() {
+  if (!is_ours()) return;
+  unlink(path_.c_str());
+  munmap(line_, kMarkerSize);
+}
+
+void Marker::collect(const Cache& cache) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator item(cache.folder(), error), end; !error && item != end;
+       item.increment(error)) {
+    constexpr size_t kKeySize = 32;
+    const std::string name = item->path().filename();
+    if (name.find_first_not_of("0123456789abcdef") != kKeySize || name.substr(kKeySize) != kMarkerExtension) continue;
+    const Descriptor file(open(item->path().c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    char line[kMarkerSize + 1] = {};
+    // Shared, so that a second collector does not take the first for the owner.
+    if (flock(file.get(), LOCK_SH | LOCK_NB) != 0 || read(file.get(), line, kMarkerSize) < 0) continue;
+    std::istringstream words(line);
+    if (std::string key, call, text; std::getline(words >> key >> call >> std::ws, text) && key.size() == kKeySize) {
+      CrashLog(&cache, key).add(call, Crash(text));
+    }
+    unlink(item->path().c_str());
+  }
+}
+
+}  // namespace offramp::offload::isolation

@@ -6,6 +6,9 @@ target_link_libraries(offramp_cli PRIVATE offramp::offramp CLI11::CLI11 fmt::fmt
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(stb_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+include(page/embed.cmake)
+embed_page(offramp_cli)
+
 if(SKBUILD)
   install(TARGETS offramp_cli offramp_driver RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()

@@ -177,6 +177,9 @@ void add_commands(CLI::App& app, Options& options) {
   CLI::App& profiling = add_command(app, options, "profile", profile, "Time each step; inputs not given are made up");
   add_input_flags(profiling, options);
   add_count(profiling, "--runs", options.runs, "Report the fastest of N runs; 5 by default");
+  profiling.add_option("--trace", options.trace_file, "Write a timeline that Perfetto opens")->type_name("FILE.json");
+  profiling.add_option("--html", options.html_file, "Write a page with the graph, its times and its memory")
+      ->type_name("FILE.html");
 
   add_compile_command(app, options);
 

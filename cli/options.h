@@ -48,6 +48,8 @@ struct Options {
   std::string target;
   std::optional<std::string> output_folder;
   std::optional<std::string> labels;
+  std::optional<std::string> trace_file;
+  std::optional<std::string> html_file;
   std::optional<int> top;
   std::optional<int> runs;
   bool graph = false;

@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "commands.h"
+#include "files.h"
+#include "model.h"
+#include "page.h"
 #include "text.h"
 #include "timing.h"
 #include "totals.h"
+#include "trace.h"
 
 namespace offramp::cli {
 namespace {
@@ -74,11 +78,20 @@ void print_ops(const Explanation& explanation, const Total& whole) {
   print_table("rrrlr", rows);
 }
 
+void write_pictures(const Options& options, const WarmModel& model, const Explanation& explanation) {
+  const Entry& entry = chosen_entry(model.session, options);
+  Json about{{"model", options.model}, {"entry", entry.name}, {"version", version()}};
+  about.update(describe_conditions(model));
+  if (options.trace_file) write_file(*options.trace_file, trace_of(explanation, about));
+  if (options.html_file) write_file(*options.html_file, page_of(explanation, entry, about));
+}
+
 }  // namespace
 
 void profile(const Options& options) {
   const WarmModel model = warm_up(options);
   const Explanation explanation = fastest_profile(model, options.runs.value_or(kDefaultRuns));
+  write_pictures(options, model, explanation);
   if (options.json) {
     Json report = describe_conditions(model);
     report.update(describe(explanation));

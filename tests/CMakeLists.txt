@@ -34,7 +34,8 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 
 if(CMAKE_CROSSCOMPILING_EMULATOR OR CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
-  set_source_files_properties(cpu/thread_pool_test.cpp PROPERTIES COMPILE_DEFINITIONS OFFRAMP_NO_THREADS_AFTER_FORK)
+  set_source_files_properties(base/progress_test.cpp cpu/thread_pool_test.cpp
+                              PROPERTIES COMPILE_DEFINITIONS OFFRAMP_NO_THREADS_AFTER_FORK)
 endif()
 
 foreach(isa avx2 avx512 avx512vnni amx neon neondot neoni8mm)

@@ -2,7 +2,7 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp support/*.h)
 add_library(offramp_test_support STATIC ${support})
 set_target_properties(offramp_test_support PROPERTIES LINKER_LANGUAGE CXX)
 target_include_directories(offramp_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(offramp_test_support PUBLIC offramp_runtime protozero::protozero GTest::gtest_main)
+target_link_libraries(offramp_test_support PUBLIC offramp_runtime GTest::gtest_main)
 
 # One program for each folder of src/, and one for the delegates.
 foreach(layer base ops graph import export program format kernels cpu passes offload runtime capi delegates)

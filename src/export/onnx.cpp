@@ -113,7 +113,7 @@ class Exporter {
     for (const ProgramOutput& output : program_.outputs()) {
       require_supported(values_[output.tensor].plain == output.name || draft_.values.claim(output.name) == output.name,
                         "two tensors are called {}, which ONNX does not allow", quote_if_needed(output.name));
-      draft_.model.outputs.push_back(port(output.name, output.tensor));
+      draft_.model.outputs.emplace_back(port(output.name, output.tensor));
     }
   }
 

@@ -21,6 +21,8 @@ std::string nested(int field, const std::string& message) {
   return outer;
 }
 
+void write_port(Message info, const std::string& name) { info.add_string(1, name); }
+
 void write_port(Message info, const TensorInfo& port) {
   std::string shape;
   Message dimensions(shape);
@@ -77,7 +79,7 @@ void write_graph(Message graph, const OnnxModel& model) {
   graph.add_string(2, "main");
   for (const NamedTensor& initializer : model.initializers) write_initializer({graph, 5}, initializer);
   for (const TensorInfo& input : model.inputs) write_port({graph, 11}, input);
-  for (const TensorInfo& output : model.outputs) write_port({graph, 12}, output);
+  for (const auto& output : model.outputs) std::visit([&](const auto& port) { write_port({graph, 12}, port); }, output);
 }
 
 }  // namespace

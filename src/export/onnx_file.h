@@ -30,7 +30,8 @@ struct OnnxModel {
   std::vector<TensorInfo> inputs;
   std::vector<NamedTensor> initializers;
   std::vector<OnnxNode> nodes;
-  std::vector<TensorInfo> outputs;
+  /// An output may have only a name.
+  std::vector<std::variant<std::string, TensorInfo>> outputs;
   int64_t opset = 21;
 };
 

@@ -47,7 +47,8 @@ Names form(const Recurrent& op, const Builder& step) {
   require_supported(op.cell_clip <= 0, "ONNX's LSTM does not clip its cell");
   const int64_t width = step.shape(kWeights)[0];
   const int64_t hidden = step.shape(kWeights)[1];
-  const Ints state{1, step.result_shape(1)[0], hidden};
+  const int64_t batch = step.shape(kProducts)[1];
+  const Ints state{1, batch, hidden};
   const bool lstm = op.kind == Recurrent::Kind::lstm;
 
   Attributes attributes = activations_of(op);
@@ -68,6 +69,14 @@ Names form(const Recurrent& op, const Builder& step) {
        lstm ? step.input_as(kExtra, Ints{1, 3 * hidden}) : ""},
       attributes, lstm ? 3 : 2);
   for (size_t i = 0; i < results.size(); ++i) results[i] = step.reshape(results[i], step.result_shape(i));
+  // An empty sequence keeps its state, where ONNX Runtime ends it on zeros.
+  for (const Input start : {kHidden, kCell}) {
+    if (!step.has(kLengths) || !step.has(start)) continue;
+    const std::string empty =
+        step.node("Equal", {step.input_as(kLengths, Ints{batch, 1}), step.filled(DType::int64, {}, 0)});
+    std::string& last = results[start == kHidden ? 1 : 2];
+    last = step.node("Where", {empty, step.input(start), last});
+  }
   return results;
 }
 

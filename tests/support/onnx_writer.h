@@ -1,33 +1,13 @@
 #pragma once
 
-#include <string>
-#include <utility>
-#include <variant>
-#include <vector>
+#include "export/onnx_file.h"
 
-#include "offramp/session.h"
-
-// Just enough of ONNX to give a test its model.
+// What gives a test its model. A Session takes `std::as_bytes(std::span(file))`.
 
 namespace offramp::test {
 
-struct OnnxNode {
-  std::string op_type;
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-  std::vector<std::pair<std::string, std::variant<int64_t, float, std::string, std::vector<int64_t>>>> attributes;
-  std::string name;
-};
-
-struct OnnxModel {
-  std::vector<TensorInfo> inputs;
-  std::vector<NamedTensor> initializers;
-  std::vector<OnnxNode> nodes;
-  std::vector<std::string> outputs;
-  int64_t opset = 17;
-};
-
-/// The model's file. A Session takes `std::as_bytes(std::span(file))`.
-std::string write_onnx(const OnnxModel& model);
+using exporter::OnnxModel;
+using exporter::OnnxNode;
+using exporter::write_onnx;
 
 }  // namespace offramp::test

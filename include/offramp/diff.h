@@ -30,7 +30,7 @@ struct NodeDiff {
   double greatest = 0;
   /// The share of them that are finite but beyond 65504, if the device has 16-bit floats.
   std::optional<double> overflow{};
-  /// The share of them that lie beyond the range that they are quantised to, if they are.
+  /// The share of them that are at an end of their range, other than zero, if they are quantised.
   std::optional<double> saturation{};
   Verdict verdict = Verdict::ok;
   /// Empty if it is ok.

@@ -10,6 +10,7 @@ namespace {
 
 Delegate open_delegate(const std::string& text, const SessionOptions& options, const Delegates& owner) {
   const Spec spec = parse_spec(text);
+  if (spec.name == kAuto) fail(ErrorCode::invalid_input, "auto has no options; name a delegate before it to give some");
   Delegate delegate;
   DelegateCall opening;
   try {
@@ -30,9 +31,29 @@ Delegate open_delegate(const std::string& text, const SessionOptions& options, c
 
 Delegates::Delegates(const SessionOptions& options) : may_fall_back_(options.fallback), tracer_(options.tracer) {
   if (!options.cache_dir.empty()) cache_.emplace(options.cache_dir);
-  for (const std::string& text : options.delegates) delegates_.push_back(open_delegate(text, options, *this));
+  for (const std::string& text : options.delegates) {
+    text == kAuto ? add_present(options) : delegates_.push_back(open_delegate(text, options, *this));
+  }
   for (const Delegate& delegate : delegates_) {
     if (!delegate.device) fall_back(fmt::format("{} cannot be used: {}", delegate.name, delegate.problem));
+  }
+  if (!delegates_.empty()) return;
+  // Most machines have no accelerator, and "auto" is meant for all.
+  delegates_.push_back({std::string(kAuto), nullptr, "no device is present"});
+  if (!may_fall_back_) fall_back("auto finds no device");
+}
+
+void Delegates::add_present(const SessionOptions& options) {
+  for (const offramp_delegate* table : built_in_delegates()) {
+    const auto names_it = [&](const std::string& text) { return parse_spec(text).name == table->name; };
+    const bool is_open = std::ranges::count(delegates_, table->name, &Delegate::name) > 0;
+    if (is_open || std::ranges::any_of(options.delegates, names_it)) continue;
+    Delegate delegate = open_delegate(table->name, options, *this);
+    if (delegate.device) {
+      delegates_.push_back(std::move(delegate));
+    } else {
+      log_message(LogLevel::info, fmt::format("auto leaves out {}: {}", delegate.name, delegate.problem));
+    }
   }
 }
 

@@ -8,6 +8,9 @@
 
 namespace offramp::offload {
 
+/// Stands for each built-in delegate that finds a device.
+constexpr std::string_view kAuto = "auto";
+
 struct Delegate {
   std::string name;
   /// Null where it could not be opened, for the reason in `problem`.
@@ -43,6 +46,8 @@ class Delegates {
   void fall_back(const std::string& failure) const;
 
  private:
+  void add_present(const SessionOptions& options);
+
   std::vector<Delegate> delegates_;
   const bool may_fall_back_;
   std::optional<Cache> cache_;

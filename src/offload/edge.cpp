@@ -46,13 +46,11 @@ void check_integers(const Edge& edge, const void* from, void* to) {
 
 }  // namespace
 
-void Edge::check_range(const void* elements) const {
-  if (!half) return;
+std::optional<float> Edge::find_misfit(const void* elements) const {
+  if (!half) return std::nullopt;
   const std::span values(static_cast<const float*>(elements), count);
-  const auto overflows = [](float value) { return std::abs(value) > kLargestHalf && std::isfinite(value); };
-  const auto found = std::ranges::find_if(
-      values, [&](float value) { return overflows(value) && (!mask || overflows(narrow_mask(value))); });
-  if (found != values.end()) fail(ErrorCode::device, "{} does not fit the device's 16-bit floats", *found);
+  const auto found = std::ranges::find_if(values, [&](float value) { return overflows_half(value, mask); });
+  return found == values.end() ? std::nullopt : std::optional(*found);
 }
 
 void Edge::to_device(const void* from, void* to) const {

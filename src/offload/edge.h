@@ -22,8 +22,8 @@ struct Edge {
   bool converts() const { return on_cpu != on_device || mask || !bounds.empty(); }
   size_t device_bytes() const { return byte_size(on_device, count); }
 
-  /// Throws `device` for a finite float that would be infinite there.
-  void check_range(const void* elements) const;
+  /// A finite float that would be infinite there, if there is one.
+  std::optional<float> find_misfit(const void* elements) const;
   /// Throws `invalid_input` for an index that is out of range, and `device` for an integer that does not fit.
   void to_device(const void* from, void* to) const;
   void from_device(const void* from, void* to) const;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "program/program.h"
 
 // Exporters mask a softmax with numbers such as -3.4e38. In 16 bits those are infinite, and 0 times one is NaN. Any
@@ -32,5 +34,11 @@ class Masks {
 
 /// An element of a mask, within the range of 16 bits.
 float narrow_mask(float element);
+
+/// Whether it is finite, and would not be in 16 bits.
+inline bool overflows_half(float element, bool is_mask) {
+  const bool is_beyond = std::abs(element) > kLargestHalf && std::isfinite(element);
+  return is_beyond && (!is_mask || std::abs(narrow_mask(element)) > kLargestHalf);
+}
 
 }  // namespace offramp::offload

@@ -1,6 +1,7 @@
 #include "offload/place.h"
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "offload/scope.h"
 
@@ -59,56 +60,57 @@ SharedBytes save_bundle(const Delegates& delegates, const CompiledGraph& compile
 
 }  // namespace
 
-std::vector<Placement> place(const Delegates& delegates, const std::vector<Request>& requests,
-                             bool keeps_light_regions) {
+Placer::Placer(const Delegates& delegates) : delegates_(delegates) {
+  for (const Delegate& delegate : delegates.all()) {
+    compilers_.push_back(delegate.device ? std::make_unique<Compiler>(delegates, delegate) : nullptr);
+  }
+}
+
+std::vector<Placement> Placer::place(const std::vector<Request>& requests, bool keeps_light_regions) {
+  const Progress progress("placing the model");
   std::deque<Scope> roots;
   std::vector<Scope*> scopes;
-  for (const Request& request : requests) roots.emplace_back(request.program, "", request, delegates).list(scopes);
-  Compilers compilers;
-  for (const Delegate& delegate : delegates.all()) {
-    compilers.push_back(delegate.device ? std::make_unique<Compiler>(delegates, delegate) : nullptr);
-  }
+  for (const Request& request : requests) roots.emplace_back(request.program, "", request, delegates_).list(scopes);
 
-  std::vector<Failures> failures(compilers.size());
+  std::vector<Failures> failures(compilers_.size());
   for (bool sound = false; !sound;) {
-    for (Scope* scope : scopes) scope->divide(compilers, keeps_light_regions);
-    if (const auto fallbacks = fallbacks_in(scopes); !fallbacks.empty() && !delegates.may_fall_back()) {
-      delegates.fall_back("the CPU would run " + abridge(fallbacks, "; "));
+    for (Scope* scope : scopes) scope->divide(compilers_, keeps_light_regions);
+    if (const auto fallbacks = fallbacks_in(scopes); !fallbacks.empty() && !delegates_.may_fall_back()) {
+      delegates_.fall_back("the CPU would run " + abridge(fallbacks, "; "));
     }
     sound = true;
-    for (int i = 0; i < compilers.size() && sound; ++i) {
-      sound = !compilers[i] || compile_regions(i, *compilers[i], scopes, failures[i]);
-      if (!delegates.may_fall_back()) report(delegates, delegates.all()[i], failures[i]);
+    for (int i = 0; i < compilers_.size() && sound; ++i) {
+      const Progress compiling("compiling for " + delegates_.all()[i].name);
+      sound = !compilers_[i] || compile_regions(i, *compilers_[i], scopes, failures[i]);
+      if (!delegates_.may_fall_back()) report(delegates_, delegates_.all()[i], failures[i]);
     }
   }
-  for (size_t i = 0; i < failures.size(); ++i) report(delegates, delegates.all()[i], failures[i]);
+  for (size_t i = 0; i < failures.size(); ++i) report(delegates_, delegates_.all()[i], failures[i]);
 
   std::vector<Placement> placements(requests.size());
   for (size_t i = 0; i < requests.size(); ++i) placements[i].program = roots[i].assemble(placements[i]);
 
   // Steps that a delegate declines are the usual thing, and have their reasons. Declining them all is worth a warning.
-  const bool warned = std::ranges::any_of(failures, [](const Failures& some) { return !some.empty(); }) ||
-                      std::ranges::any_of(requests, [](const Request& request) { return !request.faults.empty(); });
+  const auto is_narrowed = [](const Request& request) { return !request.faults.empty() || request.allowed; };
+  const bool expected = std::ranges::any_of(failures, [](const Failures& some) { return !some.empty(); }) ||
+                        std::ranges::any_of(requests, is_narrowed);
   const bool delegated = std::ranges::any_of(placements, [](const Placement& some) { return !some.regions.empty(); });
-  if (const auto fallbacks = fallbacks_in(scopes); !warned && !delegated && !fallbacks.empty()) {
-    delegates.fall_back("no delegate takes any node, such as " + fallbacks.front());
+  if (const auto fallbacks = fallbacks_in(scopes); !expected && !delegated && !fallbacks.empty()) {
+    delegates_.fall_back("no delegate takes any node, such as " + fallbacks.front());
   }
   return placements;
 }
 
-bool add_failures(const Delegates& delegates, const Regions& regions, Faults& faults) {
-  bool found = false;
+void add_failures(const Delegates& delegates, const Regions& regions, Faults& faults) {
   for (const auto& region : regions) {
     const std::optional<std::string> failure = region->failure();
     if (!failure) continue;
-    found = true;
     if (region->compiled().cached && delegates.cache()) delegates.cache()->remove(region->compiled().key);
     delegates.fall_back(region->nodes().front().device + " failed to run a region: " + *failure);
     for (const NodeInfo& node : region->nodes()) {
       faults[{node.name, region->delegate()}] = "its region failed to run: " + *failure;
     }
   }
-  return found;
 }
 
 SavedBundles save_bundles(const Delegates& delegates, const Regions& regions) {

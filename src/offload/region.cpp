@@ -1,66 +1,46 @@
 #include "offload/region.h"
 
-#include "base/memory.h"
+#include "base/error.h"
 
 namespace offramp::offload {
-namespace {
-
-size_t room_for(const Edge& edge) { return edge.converts() ? round_up(edge.device_bytes(), kAlignment) : 0; }
-
-/// The tensors themselves, but for those that are converted, which get room in the scratch.
-std::vector<offramp_buffer> buffers_for(const std::vector<Edge>& edges, const void* const* tensors,
-                                        std::byte*& scratch) {
-  std::vector<offramp_buffer> buffers(edges.size());
-  for (size_t i = 0; i < edges.size(); ++i) {
-    buffers[i] = {edges[i].converts() ? scratch : const_cast<void*>(tensors[i]), edges[i].device_bytes()};
-    scratch += room_for(edges[i]);
-  }
-  return buffers;
-}
-
-}  // namespace
 
 Region::Region(int delegate, std::vector<NodeInfo> nodes, const std::string& prefix, const Description& description,
-               CompiledGraph compiled, Tracer tracer)
+               CompiledGraph compiled, Members members, Tracer tracer)
     : delegate_(delegate),
       nodes_(std::move(nodes)),
-      inputs_(description.inputs),
-      outputs_(description.outputs),
-      compiled_(std::move(compiled)),
+      members_(std::move(members)),
+      graph_{description.inputs, description.outputs, std::move(compiled)},
       tracer_(std::move(tracer)) {
   std::unordered_map<std::string, const NodeInfo*> by_name;
   for (const NodeInfo& node : nodes_) by_name[node.name] = &node;
   for (const delegate::Node& node : description.graph.nodes) owners_.push_back(by_name[prefix + node.name]);
 }
 
-size_t Region::scratch_bytes() const {
-  size_t bytes = 0;
-  for (const Edge& edge : inputs_) bytes += room_for(edge);
-  for (const Edge& edge : outputs_) bytes += room_for(edge);
-  return bytes;
+std::string Region::signature() const {
+  Digest digest;
+  for (const NodeInfo& node : nodes_) digest.add(node.name);
+  return digest.hex();
 }
 
-void Region::run_on_device(const cpu::Call& call, std::vector<Event>* events) const {
-  std::byte* scratch = call.scratch;
-  const std::vector<offramp_buffer> inputs = buffers_for(inputs_, call.inputs, scratch);
-  const std::vector<offramp_buffer> outputs = buffers_for(outputs_, call.outputs, scratch);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    inputs_[i].check_range(call.inputs[i]);
-    if (inputs_[i].converts()) inputs_[i].to_device(call.inputs[i], inputs[i].data);
-  }
-  compiled_.device->run(compiled_.bundle, compiled_.index, inputs, outputs, events);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs_[i].converts()) outputs_[i].from_device(outputs[i].data, call.outputs[i]);
-  }
+void Region::note_failure(const std::string& reason) const {
+  const std::lock_guard lock(mutex_);
+  if (!failure_) failure_ = reason;
 }
 
 void Region::run(const cpu::Call& call, std::vector<DeviceEvent>* events) const {
+  const std::optional<float> misfit = graph_.find_misfit(call.inputs);
+  if (!misfit) return run_fitting(call, events);
+  const std::string reason = fmt::format("{} does not fit the device's 16-bit floats", *misfit);
+  note_failure(reason);
+  throw Error(ErrorCode::device, reason);
+}
+
+void Region::run_fitting(const cpu::Call& call, std::vector<DeviceEvent>* events) const {
   std::vector<Event> reported;
   try {
-    run_on_device(call, events || tracer_ ? &reported : nullptr);
+    graph_.run(call, events || tracer_ ? &reported : nullptr);
   } catch (const Error& error) {
-    const std::lock_guard lock(mutex_);
-    if (error.code() == ErrorCode::device && !failure_) failure_ = error.what();
+    if (error.code() == ErrorCode::device) note_failure(error.what());
     throw;
   }
   for (const Event& plain : reported) {

@@ -1,23 +1,18 @@
 #pragma once
 
-#include "cpu/kernel.h"
-#include "offload/describe.h"
+#include "offload/device_graph.h"
 #include "offramp/session.h"
 
 namespace offramp::offload {
 
 using Tracer = std::function<void(const DeviceEvent&)>;
 
-/// One graph of a bundle on a device.
-struct CompiledGraph {
-  std::shared_ptr<Device> device;
-  std::string key;
-  Device::Compiled bundle;
-  size_t index = 0;
-  /// Whether it was loaded, from the cache or from an .ofr file.
-  bool cached = false;
-  /// Whether the driver keeps files of its own, without which what it saves is of no use.
-  bool needs_folder = false;
+/// The units that a region is made of.
+struct Members {
+  /// Null unless the placement was asked to keep them.
+  std::shared_ptr<const Units> units;
+  /// Ascending.
+  std::vector<size_t> places;
 };
 
 /// Units that a device runs as one step. Any thread may run it.
@@ -25,32 +20,47 @@ class Region {
  public:
   /// `nodes` has an entry for each unit, whose name is `prefix` and then that of its first step.
   Region(int delegate, std::vector<NodeInfo> nodes, const std::string& prefix, const Description& description,
-         CompiledGraph compiled, Tracer tracer);
+         CompiledGraph compiled, Members members, Tracer tracer);
 
   /// Its delegate's place in the order of preference.
   int delegate() const { return delegate_; }
   const std::vector<NodeInfo>& nodes() const { return nodes_; }
-  const CompiledGraph& compiled() const { return compiled_; }
-  size_t scratch_bytes() const;
+  const Members& members() const { return members_; }
+  const DeviceGraph& graph() const { return graph_; }
+  const CompiledGraph& compiled() const { return graph_.compiled; }
+  size_t scratch_bytes() const { return graph_.scratch_bytes(); }
+  /// Stands for its nodes, and is the same in any placement that groups them so.
+  std::string signature() const;
 
   /// Adds the driver's events to `events`, unless that is null. Throws `device` where the device fails.
   void run(const cpu::Call& call, std::vector<DeviceEvent>* events) const;
+  /// The same, where the caller has seen to it that the inputs fit the device's floats.
+  void run_fitting(const cpu::Call& call, std::vector<DeviceEvent>* events) const;
   /// The reason, once it has failed.
   std::optional<std::string> failure() const;
 
  private:
-  void run_on_device(const cpu::Call& call, std::vector<Event>* events) const;
+  void note_failure(const std::string& reason) const;
 
   const int delegate_;
   const std::vector<NodeInfo> nodes_;
   /// For each node of the device's graph, the one of `nodes_` that it is a part of, or null.
   std::vector<const NodeInfo*> owners_;
-  const std::vector<Edge> inputs_;
-  const std::vector<Edge> outputs_;
-  const CompiledGraph compiled_;
+  const Members members_;
+  const DeviceGraph graph_;
   const Tracer tracer_;
   mutable std::mutex mutex_;
   mutable std::optional<std::string> failure_;
+};
+
+/// Stands between a run and its regions.
+class Watcher {
+ public:
+  /// In place of `Region::run`.
+  virtual void run(const Region& region, const cpu::Call& call, std::vector<DeviceEvent>* events) = 0;
+
+ protected:
+  ~Watcher() = default;
 };
 
 using Regions = std::vector<std::shared_ptr<const Region>>;

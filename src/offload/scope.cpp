@@ -46,8 +46,13 @@ class Assembler {
 }  // namespace
 
 Scope::Scope(const Program& program, std::string prefix, const Request& request, const Delegates& delegates)
-    : prefix_(std::move(prefix)), request_(request), delegates_(delegates), units_(program), choices_(units_.size()) {
-  for (const Step& step : program.steps()) {
+    : prefix_(std::move(prefix)),
+      request_(request),
+      delegates_(delegates),
+      shared_units_(std::make_shared<Units>(program)),
+      units_(*shared_units_),
+      choices_(units_.size()) {
+  for (const Step& step : units_.program().steps()) {
     for (size_t i = 0; i < step.bodies.size(); ++i) {
       bodies_[&step].push_back(
           std::make_unique<Scope>(*step.bodies[i], prefix_ + body_prefix(step, i), request, delegates));
@@ -64,17 +69,24 @@ void Scope::list(std::vector<Scope*>& scopes) {
 
 void Scope::refuse(size_t unit, const std::string& reason) {
   Choice& choice = choices_[unit];
-  choice.reasons.push_back(delegates_.all()[choice.reasons.size()].name + ": " + reason);
+  choice.reasons.push_back(reason);
   choice.taken = false;
+}
+
+std::string Scope::find_bar(size_t unit, int delegate) const {
+  const Pairing pairing{prefix_ + units_[unit].step().name, delegate};
+  if (!delegates_.all()[delegate].device) return delegates_.all()[delegate].problem;
+  if (const auto fault = request_.faults.find(pairing); fault != request_.faults.end()) return fault->second;
+  if (request_.only.value_or(delegate) != delegate) return "another delegate is on trial";
+  return request_.allowed && !request_.allowed->contains(pairing) ? "there was no time to measure it" : "";
 }
 
 int Scope::choose(size_t unit, const Compilers& compilers) {
   Choice& choice = choices_[unit];
   while (!choice.taken && choice.reasons.size() < compilers.size() && units_[unit].obstacle.empty()) {
     const auto delegate = static_cast<int>(choice.reasons.size());
-    const auto fault = request_.faults.find({prefix_ + units_[unit].step().name, delegate});
-    if (!compilers[delegate] || fault != request_.faults.end()) {
-      refuse(unit, compilers[delegate] ? fault->second : delegates_.all()[delegate].problem);
+    if (const std::string bar = find_bar(unit, delegate); !bar.empty()) {
+      refuse(unit, bar);
       continue;
     }
     try {
@@ -142,16 +154,21 @@ void Scope::settle(int delegate, const Draft& draft) {
     op.results.push_back(units_.program().tensors()[edge.tensor].type);
   }
   step.op = std::move(op);
+  Members members{request_.keeps_units ? shared_units_ : nullptr, draft.members};
   settled_[draft.members.front()] = {std::make_shared<Region>(delegate, std::move(nodes), prefix_, draft.description,
-                                                              draft.compiled, delegates_.tracer()),
+                                                              draft.compiled, std::move(members), delegates_.tracer()),
                                      std::move(step)};
 }
 
 std::string Scope::reason(size_t unit) const {
-  return units_[unit].obstacle.empty() ? join(choices_[unit].reasons, "; ") : units_[unit].obstacle;
+  if (!units_[unit].obstacle.empty()) return units_[unit].obstacle;
+  std::vector<std::string> reasons = choices_[unit].reasons;
+  for (size_t i = 0; i < reasons.size(); ++i) reasons[i].insert(0, delegates_.all()[i].name + ": ");
+  return join(reasons, "; ");
 }
 
 void Scope::add_fallbacks(std::vector<std::string>& fallbacks) const {
+  if (request_.only) return;
   for (size_t unit = 0; unit < units_.size(); ++unit) {
     if (choices_[unit].taken || units_[unit].light) continue;
     fallbacks.push_back(fmt::format("{}: {}", describe_step(units_[unit].step()), reason(unit)));
@@ -169,6 +186,10 @@ Program Scope::assemble(Placement& placement) const {
       continue;
     }
     for (const size_t unit : part.nodes) {
+      if (request_.only && units_[unit].obstacle.empty()) {
+        placement.refusals[{prefix_ + units_[unit].step().name, *request_.only}] =
+            choices_[unit].reasons[*request_.only];
+      }
       for (const Step* original : units_[unit].steps) {
         Step step = *original;
         for (size_t i = 0; i < step.bodies.size(); ++i) {

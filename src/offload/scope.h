@@ -1,18 +1,14 @@
 #pragma once
 
-#include "offload/compiler.h"
 #include "offload/partition.h"
 #include "offload/place.h"
 
 namespace offramp::offload {
 
-/// For each delegate, or null for one that cannot be used.
-using Compilers = std::vector<std::unique_ptr<Compiler>>;
-
 /// Where the units of one program or body are to go. Each starts with the first delegate, and moves on when refused.
 class Scope {
  public:
-  /// `prefix` comes before its steps' names, as in `Session::explain`. All must outlive it.
+  /// `prefix` comes before its steps' names, as in `Session::explain`. The last two must outlive it.
   Scope(const Program& program, std::string prefix, const Request& request, const Delegates& delegates);
 
   /// This one, and those of all the bodies within it.
@@ -21,7 +17,7 @@ class Scope {
   /// Asks the delegates about the units that they have not yet taken, and groups them all anew.
   void divide(const Compilers& compilers, bool keeps_light_regions);
   void add_drafts(int delegate, std::vector<Draft>& drafts) const;
-  bool owns(const Draft& draft) const { return draft.units == &units_; }
+  bool owns(const Draft& draft) const { return draft.units == shared_units_.get(); }
   void refuse(size_t unit, const std::string& reason);
   /// Takes a draft that is compiled.
   void settle(int delegate, const Draft& draft);
@@ -42,6 +38,8 @@ class Scope {
     Step step;
   };
 
+  /// Why the delegate is not even asked about the unit, or "".
+  std::string find_bar(size_t unit, int delegate) const;
   int choose(size_t unit, const Compilers& compilers);
   bool refuse_light_groups(const Part& part);
   std::string reason(size_t unit) const;
@@ -49,7 +47,8 @@ class Scope {
   const std::string prefix_;
   const Request& request_;
   const Delegates& delegates_;
-  const Units units_;
+  const std::shared_ptr<const Units> shared_units_;
+  const Units& units_;
   std::vector<Choice> choices_;
   std::vector<Part> parts_;
   /// By their first units.

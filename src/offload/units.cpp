@@ -74,30 +74,30 @@ Ints index_bounds(const Step& step, const Program& program) {
   return std::holds_alternative<ops::RoiPool>(step.op) ? Ints{shape[0]} : run_from(0);
 }
 
-Units::Units(const Program& program)
-    : program_(program),
-      masks_(program),
-      shared_steps_(program.tensors().size()),
+Units::Units(Program program)
+    : program_(std::move(program)),
+      masks_(program_),
+      shared_steps_(program_.tensors().size()),
       makers_(shared_steps_.size()),
       readers_(shared_steps_.size()),
       outputs_(shared_steps_.size()) {
   find_shared_steps();
-  const QuantisedGroups groups(program);
-  auto hazards = find_half_hazards(program);
+  const QuantisedGroups groups(program_);
+  auto hazards = find_half_hazards(program_);
   std::set<const Step*> taken;
-  for (const Step& step : program.steps()) {
+  for (const Step& step : program_.steps()) {
     if (shared_step(step.outputs[0]) || taken.contains(&step)) continue;
-    Unit unit{{&step}, is_light(step, program), find_obstacle(step, program), hazards[&step]};
+    Unit unit{{&step}, is_light(step, program_), find_obstacle(step, program_), hazards[&step]};
     const std::vector<const Step*> tail = groups.around(step).tail;
     const bool reads_integers = std::ranges::any_of(step.inputs, [&](TensorId id) { return shared_step(id); });
-    if (reads_integers && !tail.empty() && has_constant_scale(*tail.back(), program)) {
+    if (reads_integers && !tail.empty() && has_constant_scale(*tail.back(), program_)) {
       unit.steps.insert(unit.steps.end(), tail.begin(), tail.end());
       taken.insert(tail.begin(), tail.end());
     }
     if (unit.obstacle.empty() && index_input(step.op)) keep_indices_checked(step);
     add_unit(std::move(unit));
   }
-  for (const ProgramOutput& output : program.outputs()) outputs_[origin(output.tensor)] = true;
+  for (const ProgramOutput& output : program_.outputs()) outputs_[origin(output.tensor)] = true;
 }
 
 void Units::find_shared_steps() {

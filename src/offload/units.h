@@ -25,8 +25,8 @@ struct Unit {
 /// *shared* step is repeated wherever its result is read, so that only integers pass between devices.
 class Units {
  public:
-  /// `program` must outlive it.
-  explicit Units(const Program& program);
+  explicit Units(Program program);
+  Units(const Units&) = delete;
 
   const Program& program() const { return program_; }
   const Masks& masks() const { return masks_; }
@@ -40,6 +40,9 @@ class Units {
   /// The results of these units, which are ascending, that others read or that the program gives.
   std::vector<TensorId> results_of(const std::vector<size_t>& members) const;
 
+  /// The tensor itself or, for a shared step's result, the one that it is made from.
+  TensorId origin(TensorId tensor) const;
+
   /// The nodes of the model file that the unit stands for.
   std::vector<std::string> sources(size_t unit) const;
   int64_t flops(size_t unit) const;
@@ -47,11 +50,9 @@ class Units {
  private:
   void find_shared_steps();
   void add_unit(Unit unit);
-  /// The tensor itself or, for a shared step's result, the one that it is made from.
-  TensorId origin(TensorId tensor) const;
   void keep_indices_checked(const Step& step);
 
-  const Program& program_;
+  const Program program_;
   Masks masks_;
   std::vector<Unit> units_;
   std::vector<std::vector<size_t>> producers_;

@@ -31,7 +31,7 @@ std::vector<Tensor> Executor::run(const std::vector<Tensor>& inputs, const RunCo
     caller.inputs.push_back({input.dtype(), input.shape(), static_cast<const std::byte*>(input.data())});
   }
   const std::span<const View> results =
-      caller.frame.run(caller.inputs, {pool_, costs, control.cancel}, control.destinations);
+      caller.frame.run(caller.inputs, {pool_, costs, control.cancel, control.watcher}, control.destinations);
   std::vector<Tensor> outputs(results.size());
   for (size_t i = 0; i < results.size(); ++i) {
     const bool fits = !control.destinations.empty() && control.destinations[i].size() >= results[i].bytes();

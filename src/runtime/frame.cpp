@@ -54,15 +54,16 @@ std::span<const View> Frame::views_of(const std::vector<PlacedTensor>& tensors) 
   return views_;
 }
 
-void Frame::run_step(const PlannedStep& step, cpu::ThreadPool& pool, StepCost* cost) {
+void Frame::run_step(const PlannedStep& step, const RunContext& context, StepCost* cost) {
   sources_.clear();
   targets_.clear();
   for (const Location& input : step.inputs) sources_.push_back(address(input));
   for (const Location& output : step.outputs) targets_.push_back(const_cast<std::byte*>(address(output)));
-  const cpu::Call call{sources_.data(), targets_.data(), scratch_.data(), pool, cost ? shares_.data() : nullptr,
+  const cpu::Call call{sources_.data(), targets_.data(), scratch_.data(), context.pool, cost ? shares_.data() : nullptr,
                        nullptr,         step.next};
-  if (step.region) return step.region->run(call, cost ? &cost->events : nullptr);
-  step.kernel.run(call);
+  if (!step.region) return step.kernel.run(call);
+  std::vector<DeviceEvent>* events = cost ? &cost->events : nullptr;
+  context.watcher ? context.watcher->run(*step.region, call, events) : step.region->run(call, events);
 }
 
 void Frame::charge(size_t index, const PlannedStep& step, double microseconds, StepCosts& costs) const {
@@ -105,7 +106,7 @@ void Frame::run_plan(const RunContext& context) {
     const bool is_control = !step.results.empty();
     const bool has_work = step.kernel.run || step.region;
     try {
-      if (has_work) run_step(step, context.pool, cost);
+      if (has_work) run_step(step, context, cost);
       if (is_control) run_control_flow(index, step, context);
     } catch (const Error& error) {
       if (step.region) throw;

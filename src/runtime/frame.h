@@ -23,6 +23,7 @@ struct RunContext {
   /// Null unless the run is profiled.
   StepCosts* costs = nullptr;
   const std::atomic<bool>* cancel = nullptr;
+  offload::Watcher* watcher = nullptr;
 };
 
 /// Memory that only grows.
@@ -57,7 +58,7 @@ class Frame {
   void charge(size_t index, const PlannedStep& step, double microseconds, StepCosts& costs) const;
   void prepare_memory(Destinations destinations);
   void run_plan(const RunContext& context);
-  void run_step(const PlannedStep& step, cpu::ThreadPool& pool, StepCost* cost);
+  void run_step(const PlannedStep& step, const RunContext& context, StepCost* cost);
   void run_control_flow(size_t index, const PlannedStep& step, const RunContext& context);
 
   const Executable& executable_;

@@ -10,6 +10,10 @@
 
 namespace offramp {
 
+namespace offload {
+class Watcher;
+}
+
 /// The caller's memory for each of a program's outputs, or for none. It is empty for an output that has none, and
 /// overlaps no input and no other buffer.
 using Destinations = std::span<const std::span<std::byte>>;
@@ -18,6 +22,8 @@ using Destinations = std::span<const std::span<std::byte>>;
 struct RunControl {
   Destinations destinations{};
   const std::atomic<bool>* cancel = nullptr;
+  /// If set, it runs the regions.
+  offload::Watcher* watcher = nullptr;
 };
 
 /// Ends a run for a reason that lies with the caller. It is no Error until it leaves the Session, so that no step is

@@ -1,7 +1,8 @@
-// What the small runtime has in place of translate.cpp and compile/.
+// What the small runtime has in place of translate.cpp, checks/diff.cpp and compile/.
 
 #include "base/error.h"
 #include "offramp/compile.h"
+#include "runtime/checks/diff.h"
 #include "runtime/translate.h"
 
 namespace offramp {
@@ -17,6 +18,10 @@ Model translate(const SharedBytes&, const std::filesystem::path&, const InputSiz
   fail(ErrorCode::unsupported,
        "it is not an .ofr file, and this build of Offramp opens no other kind; make one with `offramp compile MODEL -o "
        "model.ofr`");
+}
+
+Diff checks::diff(const std::string&, const Program&, const std::vector<Tensor>&, Machine&, const std::atomic<bool>*) {
+  fail(ErrorCode::unsupported, "this build of Offramp has no diff; use the `offramp diff` command");
 }
 
 void compile(const std::filesystem::path&, const std::filesystem::path&, const CompileOptions&) { refuse_to_compile(); }

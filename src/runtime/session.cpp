@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "runtime/checks/diff.h"
 #include "runtime/output_buffers.h"
 #include "runtime/source.h"
 #include "runtime/variants.h"
@@ -154,6 +155,13 @@ Explanation Session::profile(const std::vector<NamedTensor>& inputs, const RunOp
     return entry.placements.profile(tensors, {buffers.destinations(), options.cancel});
   };
   return impl_->with_inputs(inputs, options, profile);
+}
+
+Diff diff(const Session& session, const std::vector<NamedTensor>& inputs, const RunOptions& options) {
+  const auto compare = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers&) {
+    return checks::diff(entry.interface.entry().name, entry.program, tensors, session.impl_->machine, options.cancel);
+  };
+  return session.impl_->with_inputs(inputs, options, compare);
 }
 
 std::vector<CompiledInfo> Session::compiled_info() const {

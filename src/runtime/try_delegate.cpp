@@ -45,7 +45,7 @@ DelegateTrial::Result DelegateTrial::run(const Program& program, const std::vect
   const std::string refusal = find_refusal(requests.front().program, *machine_.delegates->all().front().device);
   if (!refusal.empty()) return {.declined = refusal};
   try {
-    offload::Placement placement = std::move(offload::place(*machine_.delegates, requests, true).front());
+    offload::Placement placement = std::move(offload::Placer(*machine_.delegates).place(requests, true).front());
     return {Executor(std::move(placement.program), machine_.kernels, machine_.pool, {placement.regions}).run(inputs)};
   } catch (const Error& error) {
     return {.failed = error.what()};

@@ -121,7 +121,7 @@ class FileCompiler {
     }
     if (requests.empty()) return programs;
     offload::Regions regions;
-    for (offload::Placement& placement : offload::place(*machine_.delegates, requests)) {
+    for (offload::Placement& placement : offload::Placer(*machine_.delegates).place(requests)) {
       regions.insert(regions.end(), placement.regions.begin(), placement.regions.end());
       programs.push_back(std::move(placement.program));
     }

@@ -61,6 +61,8 @@ const std::map<std::string, Compute>& computations() {
       {"cos", unary([](double x) { return std::cos(x); })},
       {"tanh", unary([](double x) { return std::tanh(x); })},
       {"sigmoid", unary([](double x) { return 1 / (1 + std::exp(-x)); })},
+      {"sqrt", unary([](double x) { return std::sqrt(x); })},
+      {"div", binary([](double a, double b) { return a / b; })},
       {"add", binary([](double a, double b) { return a + b; })},
       {"sub", binary([](double a, double b) { return a - b; })},
       {"mul", binary([](double a, double b) { return a * b; })},
@@ -106,6 +108,18 @@ Tensor compute(const Node& node, Values inputs, bool channels_first) {
   return turned ? loops::to_nchw(result) : result;
 }
 
+void spoil(Tensor& result, const Flaw& flaw) {
+  double largest = 0;
+  for (const double value : result.values) largest = std::max(largest, std::abs(value));
+  if (largest < flaw.from) return;
+  for (double& value : result.values) {
+    if (flaw.kind == Flaw::Kind::offset) value += 1;
+    if (flaw.kind == Flaw::Kind::factor) value *= 1.05;
+  }
+  if (flaw.kind == Flaw::Kind::element) result.values.back() += largest;
+  if (flaw.kind == Flaw::Kind::nan) result.values.back() = NAN;
+}
+
 }  // namespace
 
 void check_known(const Node& node) {
@@ -120,8 +134,8 @@ void check_known(const Node& node) {
   }
 }
 
-void run(const delegate::Graph& graph, const delegate::Traits& traits, const std::string& wrong,
-         delegate::Buffers inputs, delegate::Buffers outputs) {
+void run(const delegate::Graph& graph, const delegate::Traits& traits, const Flaw& flaw, delegate::Buffers inputs,
+         delegate::Buffers outputs) {
   require(inputs.size() == graph.inputs.size() && outputs.size() == graph.outputs.size(), "a buffer is missing");
   std::map<int64_t, Tensor> stored;
   const auto read = [&](const delegate::Tensor& type) {
@@ -135,13 +149,15 @@ void run(const delegate::Graph& graph, const delegate::Traits& traits, const std
     require(inputs[i].size == type.bytes(), "an input's buffer has the wrong size");
     stored[type.id] = loops::load(element_of(type.dtype), type.shape, inputs[i].data);
   }
+  bool is_armed = flaw.after.empty();
   for (const Node& node : graph.nodes) {
     Values values;
     values.reserve(node.inputs.size());
     for (const delegate::Tensor& input : node.inputs) values.push_back(real_numbers(input, read(input)));
     Tensor result = compute(node, std::move(values), traits.channels_first);
     require(result.shape == node.output().shape, node.op + " is marked with a shape that it does not give");
-    if (node.op == wrong) result = loops::add(result, loops::scalar(1));
+    if (node.op == flaw.op && is_armed) spoil(result, flaw);
+    is_armed |= node.op == flaw.after;
     stored[node.output().id] = stored_numbers(node.output(), std::move(result));
   }
   for (size_t i = 0; i < outputs.size(); ++i) {

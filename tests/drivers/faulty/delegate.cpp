@@ -3,10 +3,12 @@
 //   dtypes           the types that it takes; by default, all that it knows
 //   channels_first, half   its traits
 //   breaks           ops that pass the check, and fail to compile when one graph has them all
-//   wrong            an op whose results are wrong
+//   wrong            an op whose results are wrong; `flaw`, `after` and `from` say how and when, as Flaw has them
+//   slow             ops with which a graph takes 10 ms more
+//   remembers        a graph that gets the same inputs again gives its last outputs at once, and so is fast
 //   times            the unit of its nodes' events, if they are to have any. Node i takes i + 1.
-//   keeps            `bytes` saves the weights, which `load` then trusts; `folder` writes to the cache folder;
-//   `nothing` absent           no device is present
+//   keeps            `bytes` saves the weights, which `load` trusts; `folder` writes to the cache folder; `nothing`
+//   absent           no device is present
 // loops/control.h makes its calls fail, and has the setting `version`, which is part of its identity. It notes each
 // bundle as "compile OP+OP|OP" or "load ...", and each run as "run OP+OP". It complains where the host breaks a
 // promise.
@@ -50,6 +52,14 @@ delegate::Traits traits_of(const delegate::Options& options) {
   return traits;
 }
 
+Flaw flaw_of(const delegate::Options& options) {
+  using enum Flaw::Kind;
+  const auto kind =
+      options.choice<Flaw::Kind>("flaw", {{"offset", offset}, {"factor", factor}, {"element", element}, {"nan", nan}});
+  return {options.text("wrong").value_or(""), kind.value_or(offset), options.text("after").value_or(""),
+          static_cast<double>(options.integer("from", 0, 1'000'000).value_or(0))};
+}
+
 // What a device shares with all that it has compiled.
 struct Driver {
   explicit Driver(const delegate::Options& options)
@@ -57,7 +67,9 @@ struct Driver {
         ops(options.list("ops")),
         without(options.list("without")),
         breaks(options.list("breaks")),
-        wrong(options.text("wrong").value_or("")),
+        slow(options.list("slow")),
+        flaw(flaw_of(options)),
+        remembers(options.flag("remembers").value_or(false)),
         times(options.text("times").value_or("")),
         keeps(options
                   .choice<Keeps>("keeps",
@@ -74,8 +86,10 @@ struct Driver {
   }
 
   delegate::Traits traits;
-  Names ops, without, breaks;
-  std::string wrong, times;
+  Names ops, without, breaks, slow;
+  Flaw flaw;
+  bool remembers;
+  std::string times;
   Keeps keeps;
   std::mutex busy;
 };
@@ -157,7 +171,10 @@ class Compiled : public delegate::Compiled {
     const auto call = driver_.enter("run");
     const Graph& graph = bundle_.graphs.at(index);
     control::note("run " + ops_text(graph));
-    faulty::run(graph, driver_.traits, driver_.wrong, inputs, outputs);
+    compute(index, inputs, outputs);
+    if (std::ranges::any_of(graph.nodes, [&](const delegate::Node& node) { return holds(driver_.slow, node.op); })) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
     host.add_event("nodes run", static_cast<double>(graph.nodes.size()), "nodes");
     for (int64_t i = 0; !driver_.times.empty() && i < graph.nodes.size(); ++i) {
       host.add_event("time of " + graph.nodes[i].op, static_cast<double>(i + 1), driver_.times.c_str(), i);
@@ -170,9 +187,27 @@ class Compiled : public delegate::Compiled {
   }
 
  private:
+  static Names bytes_of(delegate::Buffers buffers) {
+    Names bytes;
+    for (const offramp_buffer& buffer : buffers) bytes.emplace_back(static_cast<const char*>(buffer.data), buffer.size);
+    return bytes;
+  }
+
+  void compute(size_t index, delegate::Buffers inputs, delegate::Buffers outputs) {
+    auto& [last_inputs, last_outputs] = last_runs_[index];
+    if (!driver_.remembers || last_inputs != bytes_of(inputs)) {
+      faulty::run(bundle_.graphs[index], driver_.traits, driver_.flaw, inputs, outputs);
+      last_inputs = bytes_of(inputs);
+      last_outputs = bytes_of(outputs);
+    }
+    for (size_t i = 0; i < outputs.size(); ++i)
+      last_outputs[i].copy(static_cast<char*>(outputs[i].data), outputs[i].size);
+  }
+
   control::Live live_{"compiled"};
   Driver& driver_;
   Bundle bundle_;
+  std::map<size_t, std::pair<Names, Names>> last_runs_;
 };
 
 class Device : public delegate::Device {
@@ -248,6 +283,8 @@ std::string name_of_this_file() {
 const offramp_delegate* offramp_get_delegate() {
   static const std::string name = faulty::name_of_this_file();
   static const offramp_delegate table = offramp::delegate::make_table<faulty::Device>(
-      name.c_str(), "ops,without,dtypes,channels_first,half,breaks,wrong,times,keeps,absent", "It is only for tests.");
+      name.c_str(),
+      "ops,without,dtypes,channels_first,half,breaks,wrong,flaw,after,from,slow,remembers,times,keeps,absent",
+      "It is only for tests.");
   return &table;
 }

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "offramp/diff.h"
+#include "runtime/checks/accuracy.h"
+#include "runtime/checks/pieces.h"
+
+namespace offramp::checks {
+
+/// The largest error of `found`, each of which `expected` has too.
+double largest_distance(const Tensors& found, const Tensors& expected, const Standard& standard);
+
+/// Whether the CPU meets a value within the region that the device's floats cannot hold.
+bool meets_overflow(const offload::Region& region, const Standard& standard, Tensors inputs, Machine& machine);
+
+struct Finding {
+  NodeDiff node;
+  /// The run of the region's units that shows what is wrong with it.
+  size_t begin;
+  size_t end;
+  /// Whether the device failed to run it, which may pass.
+  bool failed = false;
+
+  bool is_bad() const { return node.verdict != NodeDiff::Verdict::ok; }
+};
+
+/// Finds out why a region's answer differs from the CPU's. Each unit is compiled for the device as a graph of its own.
+/// On the CPU's inputs, that shows what the unit itself gets wrong; fed by one another, they show what rounding adds up
+/// to.
+class Survey {
+ public:
+  /// All must outlive it.
+  Survey(const offload::Region& region, const Standard& standard, Machine& machine);
+
+  /// One for each unit. `error` is that of the region itself on these inputs.
+  std::vector<Finding> examine(const Tensors& inputs, double error, const std::atomic<bool>* cancel);
+  /// After `examine`: sets each accumulated error, for a region that the steps before it have given these inputs.
+  void accumulate(const Tensors& inputs, std::vector<Finding>& findings);
+  /// After `examine`: the CPU's value of each tensor.
+  const Tensors& reference() const { return reference_; }
+
+ private:
+  struct Chain {
+    Tensors values;
+    /// Of the region's results.
+    double error = 0;
+    bool settled_ties = false;
+  };
+
+  Finding examine_alone(size_t place, std::set<TensorId>& lost);
+  void add_ranges(size_t place, NodeDiff& node) const;
+  bool is_wrong(size_t place, const Tensors& found);
+  std::string find_overflow(size_t place, const NodeDiff& node, bool is_right, const std::set<TensorId>& lost) const;
+
+  /// Runs the units one after another, on the device but for those that are `on_cpu`. With `settles_ties`, a few close
+  /// decisions that have gone the other way are put right.
+  Chain run_chain(const Tensors& inputs, const std::vector<bool>& on_cpu, bool settles_ties);
+  Tensors run_unit(size_t place, const Tensors& known, bool on_cpu);
+  bool is_close_call(size_t place, const Tensors& known, const Tensors& results) const;
+
+  bool blame_combinations(const Chain& chain, std::vector<Finding>& findings) const;
+  void blame_rounding(const Tensors& inputs, double error, double target, std::vector<Finding>& findings);
+
+  const offload::Region& region_;
+  const offload::Units& units_;
+  const Places& members_;
+  const Standard& standard_;
+  Machine& machine_;
+  /// These two are by the units' places in the region.
+  std::deque<CpuPiece> on_cpu_;
+  std::vector<std::optional<offload::DeviceGraph>> on_device_;
+  Tensors reference_;
+  const std::atomic<bool>* cancel_ = nullptr;
+};
+
+}  // namespace offramp::checks

@@ -1,0 +1,95 @@
+#pragma once
+
+#include "offload/place.h"
+#include "runtime/checks/survey.h"
+
+namespace offramp::checks {
+
+/// What checks have found for one program and one set of shapes.
+struct Verdict {
+  struct Pass {
+    double error = 0;
+    /// The largest error that a survey has put down to rounding.
+    double excused = 0;
+
+    bool operator==(const Pass&) const = default;
+  };
+
+  offload::Faults faults{};
+  /// By a region's signature and delegate.
+  std::map<offload::Pairing, Pass> passes{};
+
+  bool operator==(const Verdict&) const = default;
+};
+
+/// Checks the regions of one placement against the CPU. Any thread may call it.
+class Verifier {
+ public:
+  class Run;
+
+  /// The regions have kept their units. Those that `known` has passed are trusted.
+  Verifier(const offload::Regions& regions, Verdict known, Machine& machine);
+
+  Verdict verdict() const;
+  /// Nothing until it has passed.
+  std::optional<double> error_of(const offload::Region& region) const;
+  /// Adds the steps that were found wrong, and falls back for them.
+  void add_faults(offload::Faults& faults) const;
+
+ private:
+  /// Zeros prove little, so a region that has seen nothing else is checked again on other inputs.
+  enum class Trust { none, on_zeros, full, lost };
+
+  struct Standing {
+    std::atomic<Trust> trust = Trust::none;
+    /// Held during a check, and guards the rest.
+    std::mutex mutex;
+    std::optional<Standard> standard;
+    /// These two hold weights, so they last only while they may soon be needed.
+    std::optional<CpuPiece> on_cpu;
+    std::optional<Survey> survey;
+    std::optional<Verdict::Pass> pass;
+    /// Stands for the places where the CPU too has given NaN or infinity.
+    std::string usual_infinities;
+  };
+
+  void condemn(const offload::Region& region, const std::vector<Finding>& findings);
+
+  Machine& machine_;
+  std::unordered_map<const offload::Region*, Standing> standings_;
+  mutable std::mutex mutex_;
+  Verdict verdict_;
+  /// Those of the verdict, and those that may pass.
+  offload::Faults faults_;
+  std::vector<std::string> complaints_;
+};
+
+/// One run. Where a region is wrong, the CPU's answer takes the place of the device's.
+class Verifier::Run final : public offload::Watcher {
+ public:
+  /// With `checks_all`, also the regions that have passed.
+  Run(Verifier& verifier, const std::vector<Tensor>& inputs, bool checks_all, const std::atomic<bool>* cancel);
+
+  void run(const offload::Region& region, const cpu::Call& call, std::vector<DeviceEvent>* events) override;
+
+  /// Call it once the run has ended well. Says whether the verdict has changed.
+  bool finish();
+  /// Whether it has met a region that has to be placed again.
+  bool met_faults() const { return met_faults_; }
+
+ private:
+  bool is_on_zeros();
+  void check(const offload::Region& region, Standing& standing, const cpu::Call& call, bool has_run, bool is_due);
+  /// Says whether the device's answer stands.
+  bool judge(const offload::Region& region, Standing& standing, const Tensors& inputs, double error);
+
+  Verifier& verifier_;
+  const std::vector<Tensor>& inputs_;
+  const bool checks_all_;
+  const std::atomic<bool>* cancel_;
+  std::optional<bool> on_zeros_;
+  std::set<const offload::Region*> checked_;
+  bool met_faults_ = false;
+};
+
+}  // namespace offramp::checks

@@ -431,24 +431,45 @@ def test_without_a_child_it_warns_once_and_works(isolated, monkeypatch, warnings
     assert not list(isolated.cache.glob("*.marker"))
 
 
+@pytest.fixture
+def launch(isolated, cli, monkeypatch):
+    """Starts a command that cannot spawn, on MODEL."""
+    monkeypatch.setenv("OFFRAMP_DRIVER_PROGRAM", "/absent")
+    (cli.folder / "model.onnx").write_bytes(MODEL)
+    np.save(cli.folder / "x.npy", X["x"])
+    options = ["-i", "x.npy", "-d", isolated.driver.spec(), "--isolate", "--cache-dir", isolated.cache]
+    return lambda: subprocess.Popen(
+        [cli.path, "run", "model.onnx", *options], cwd=cli.folder, stderr=subprocess.PIPE, text=True
+    )
+
+
 @pytest.mark.parametrize("stage", ["dlopen", "compile", "run"])
-def test_without_a_child_the_next_launch_avoids_what_killed_the_last(isolated, monkeypatch, stage):
-    monkeypatch.setenv("OFFRAMP_DRIVER_PROGRAM", "/absent")
+def test_without_a_child_the_next_launch_avoids_what_killed_the_last(isolated, launch, stage):
     isolated.crash(stage)
-    assert isolated.script("check(start())").wait(60) == -signal.SIGABRT
-    output = isolated.script("print(check(start()))", stdout=subprocess.PIPE).communicate(timeout=60)[0]
-    assert f"in an earlier Session the driver ended the process while {STAGES[stage]}" in output
-    assert "('faulty'" not in output
+    for status in (-signal.SIGABRT, 0, 0):
+        process = launch()
+        log = process.communicate(timeout=60)[1]
+        assert process.returncode == status
+        assert (f"in an earlier Session the driver ended the process while {STAGES[stage]}" in log) == (status == 0)
 
 
-def test_only_a_death_within_a_call_leaves_a_mark(isolated, monkeypatch):
-    monkeypatch.setenv("OFFRAMP_DRIVER_PROGRAM", "/absent")
-    idle = isolated.script("session = start(); check(session); os.kill(os.getpid(), signal.SIGKILL)")
-    assert idle.wait(60) == -signal.SIGKILL
-    isolated.crash("run", "hang")
-    with isolated.script("check(start())") as hung:
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_only_a_death_within_a_call_leaves_a_mark(isolated, launch):
+    if (idle := os.fork()) == 0:
         try:
-            wait_until(isolated.crashes)
+            session = isolated.open(cache_dir=isolated.cache)
+            session.run(X)
+            os.kill(os.getpid(), signal.SIGKILL)
+        finally:
+            os._exit(1)
+    assert os.waitpid(idle, 0)[1] == signal.SIGKILL
+    assert list(isolated.cache.glob("*.marker"))
+
+    isolated.crash("run", "hang")
+    with launch() as hung:
+        try:
+            wait_until(lambda: isolated.crashes() or hung.poll() is not None)
+            assert hung.poll() is None
             isolated.crash("")
             assert on_cpu(isolated.open(cache_dir=isolated.cache)) == {}
         finally:

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <random>
@@ -16,7 +17,8 @@
 namespace offramp::offload::isolation {
 namespace {
 
-/// The file holds the log's key, the call and the crash's text, up to a zero byte. Between calls it starts with one.
+/// During a call the file holds a space, the log's key, the call and the crash's text, up to a zero byte. Between calls
+/// it starts with one.
 constexpr size_t kMarkerSize = 256;
 constexpr const char* kMarkerExtension = ".marker";
 
@@ -24,7 +26,11 @@ constexpr const char* kMarkerExtension = ".marker";
 
 Marker::Mark::Mark(Marker* marker, const std::string& log_key, const std::string& call, std::string_view crash_text)
     : line_(marker ? marker->line_ : nullptr) {
-  if (line_) *fmt::format_to_n(line_, kMarkerSize - 1, "{} {} {}", log_key, call, crash_text).out = '\0';
+  if (!line_) return;
+  *fmt::format_to_n(line_ + 1, kMarkerSize - 2, "{} {} {}", log_key, call, crash_text).out = '\0';
+  // Last, so that a process which is killed here leaves no half of a line.
+  std::atomic_signal_fence(std::memory_order_release);
+  line_[0] = ' ';
 }
 
 Marker::Mark::~Mark() {

@@ -55,7 +55,9 @@ void Compiler::compile(std::span<Draft> drafts) {
   if (!described || drafts.empty()) return;
   // An isolated driver that crashes takes with it what it has just compiled. It does not repeat the call that crashed.
   const auto is_sound = [](const Draft& draft) { return draft.faults.empty(); };
-  const auto is_lost = [&](const Draft& draft) { return delegate_.device->has_lost(draft.compiled.bundle); };
+  const auto is_lost = [&](const Draft& draft) {
+    return delegate_.device->has_lost(draft.compiled.bundle, draft.compiled.index);
+  };
   do {
     compile_bundle(drafts, true);
   } while (std::ranges::all_of(drafts, is_sound) && std::ranges::any_of(drafts, is_lost));
@@ -80,7 +82,7 @@ void Compiler::compile_bundle(std::span<Draft> drafts, bool may_retry) {
   std::string failure;
   try {
     const auto recent = recent_.find(bundle.key());
-    if (recent == recent_.end() || delegate_.device->has_lost(recent->second.bundle)) {
+    if (recent == recent_.end() || delegate_.device->has_lost(recent->second.bundle, 0)) {
       recent_.insert_or_assign(bundle.key(), obtain(bundle));
     }
     for (size_t i = 0; i < drafts.size(); ++i) (drafts[i].compiled = recent_[bundle.key()]).index = i;

@@ -90,9 +90,9 @@ void Device::run(const Compiled& compiled, size_t graph, delegate::Buffers input
           call);
 }
 
-bool Device::has_lost(const Compiled& compiled) {
+bool Device::has_lost(const Compiled& compiled, size_t graph) {
   const std::lock_guard lock(mutex_);
-  return driver_->has_lost(*handle_of(compiled));
+  return driver_->has_lost(*handle_of(compiled), graph);
 }
 
 std::optional<std::string> Device::crash_in_run(const Bundle& bundle, size_t graph) {

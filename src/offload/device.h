@@ -49,8 +49,8 @@ class Device : public std::enable_shared_from_this<Device> {
 
   // These three concern an isolated driver.
 
-  /// Whether it has gone with the driver's process, through no fault of its own. It can then be compiled again.
-  bool has_lost(const Compiled& compiled);
+  /// Whether this graph has gone with the driver's process, through no fault of its own. It can be compiled again.
+  bool has_lost(const Compiled& compiled, size_t graph);
   /// The reason, if running this graph is known to crash or hang the driver.
   std::optional<std::string> crash_in_run(const Bundle& bundle, size_t graph);
   /// Whether it has crashed or hung so much that it checks and compiles nothing more.

@@ -14,8 +14,8 @@ struct BundleHandle {
   void* pointer = nullptr;
   /// Which of the driver's successive processes holds it.
   int life = 0;
-  /// Whether it has crashed or hung that process.
-  bool is_culprit = false;
+  /// The graph that has crashed or hung that process, if one has.
+  std::optional<size_t> culprit{};
 };
 
 /// One call of a function of offramp_delegate, with those of these arguments that it takes.
@@ -43,7 +43,7 @@ class Driver {
   virtual void perform(const DriverTask& task, DelegateCall& call) = 0;
 
   // Device says what these mean.
-  virtual bool has_lost(const BundleHandle&) { return false; }
+  virtual bool has_lost(const BundleHandle&, size_t /*graph*/) { return false; }
   virtual std::optional<std::string> crash_in_run(const std::string& /*key*/, size_t /*graph*/) { return {}; }
   virtual bool has_given_up() const { return false; }
 };

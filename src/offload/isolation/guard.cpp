@@ -96,7 +96,9 @@ class Guard final : public Driver {
     attempt(task, call, name_of(task));
   }
 
-  bool has_lost(const BundleHandle& handle) override { return handle.life != life_ && !handle.is_culprit; }
+  bool has_lost(const BundleHandle& handle, size_t graph) override {
+    return handle.life != life_ && handle.culprit != graph;
+  }
 
   std::optional<std::string> crash_in_run(const std::string& key, size_t graph) override {
     BundleHandle handle{key};
@@ -145,7 +147,7 @@ class Guard final : public Driver {
     } catch (const Crash& ending) {
       const std::string text = fmt::format("{} while {}", ending.what(), kStages[task.kind].verb);
       const Crash& crash = log_.add(name, Crash(text, ending.is_certain, ending.hung_seconds));
-      if (task.handle) task.handle->is_culprit = crash.is_certain && task.kind == DriverTask::run;
+      if (task.kind == DriverTask::run && crash.is_certain) task.handle->culprit = task.graph_index;
       lose_process(crash);
       // The others show in a reason or a warning of the caller's.
       if (task.kind == DriverTask::load || task.kind >= DriverTask::release) {

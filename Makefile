@@ -38,6 +38,7 @@ demo: build-packages
 	build/release/bin/offramp run examples/demo/shapes.onnx -i examples/demo/star.png --top 3 --labels examples/demo/labels.txt
 
 test: build
+	$(INSTALL) chromium
 	ctest --preset release
 	$(WITH_PACKAGE) $(BIN)/pytest
 

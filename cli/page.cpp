@@ -7,6 +7,7 @@ namespace offramp::cli {
 std::string page_of(const Explanation& profile, const Entry& entry, const Json& about) {
   Json data = about;
   data.update(describe(profile));
+  data["declared_inputs"] = describe(entry.inputs);
   data["outputs"] = describe(entry.outputs);
   for (size_t i = 0; i < profile.nodes.size(); ++i) {
     data["nodes"][i].update({{"inputs", profile.nodes[i].inputs}, {"outputs", describe(profile.nodes[i].outputs)}});

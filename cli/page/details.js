@@ -2,7 +2,7 @@
 
 function detailsOf(subject, view) {
   const MOST_LINES = 100;
-  const faint = (text) => element("span", { className: "faint" }, ` ${text}`);
+  const faint = (text) => text && element("span", { className: "faint" }, ` ${text}`);
   const link = (item) => element("button", { onclick: () => view.select(item) }, item.name);
   const lines = (items = [], show = (item) => item) => {
     const shown = items.slice(0, MOST_LINES).map((item) => element("div", {}, ...[show(item)].flat()));

@@ -77,7 +77,7 @@ class Graph {
       const before = pointers.get(event.pointerId);
       if (!before) {
         const vertex = this.vertexAt(event);
-        canvas.title = vertex?.name ?? "";
+        canvas.title = [vertex?.name, vertex?.reason].filter(Boolean).join("\n");
         canvas.style.cursor = vertex ? "pointer" : "";
         return;
       }
@@ -107,7 +107,8 @@ class Graph {
       Math.max(a.x, b.x) > this.x - reachX && Math.min(a.x, b.x) < this.x + reachX;
 
     const { selected } = this.view;
-    const segments = this.segments.filter(({ top, bottom }) => inSight(top, bottom));
+    // From afar the steps touch, and would hide the edges.
+    const segments = scale * BOX.layerHeight < 2 ? [] : this.segments.filter(({ top, bottom }) => inSight(top, bottom));
     this.drawEdges(context, segments, colour("--edge"), Math.max(1.2, 0.5 / scale));
     if (selected?.up) this.drawEdges(context, this.edgesOf(selected), colour("--accent"), Math.max(2, 1 / scale));
     for (const vertex of vertices) {
@@ -134,16 +135,9 @@ class Graph {
     const readable = this.scale >= Graph.READABLE_SCALE;
     // Edges meet a box on the side that they come from, so that their arrows stay apart.
     const towards = (item, other) => item.x + 0.35 * item.width * Math.tanh((other.x - item.x) / 400);
-    let drawn = null;
     for (const { top, bottom } of segments) {
       const [x0, y0] = [towards(top, bottom), top.y + top.height / 2];
       const [x1, y1] = [towards(bottom, top), bottom.y - bottom.height / 2];
-      if (!readable) {
-        // From afar, many edges fall on the same pixels.
-        const pixels = [x0, y0, x1, y1].map((value) => Math.round(value * this.scale)).join();
-        if (pixels === drawn) continue;
-        drawn = pixels;
-      }
       const tail = bottom.waypoint ? 0 : 6;
       context.beginPath();
       context.moveTo(x0, y0);
@@ -157,13 +151,13 @@ class Graph {
     }
   }
 
-  trace(context, { x, y, width, height, port }) {
+  traceBox(context, { x, y, width, height, port }) {
     context.beginPath();
     context.roundRect(x - width / 2, y - height / 2, width, height, port ? height / 2 : 5);
   }
 
   outline(context, vertex, colour, lineWidth) {
-    this.trace(context, vertex);
+    this.traceBox(context, vertex);
     Object.assign(context, { strokeStyle: colour, lineWidth }).stroke();
   }
 
@@ -177,7 +171,7 @@ class Graph {
   }
 
   drawPort(context, port, colour) {
-    this.trace(context, port);
+    this.traceBox(context, port);
     context.fillStyle = colour("--line");
     context.fill();
     drawText(context, port.name, port.x, port.y, { colour: colour("--text"), font: "12px", align: "center", room: port.width - 20 });
@@ -187,14 +181,16 @@ class Graph {
   drawStep(context, step, colour) {
     const [left, top, right] = [step.x - step.width / 2, step.y - step.height / 2, step.x + step.width / 2];
     context.save();
-    this.trace(context, step);
+    this.traceBox(context, step);
     context.clip();
     const band = (name, y, width, height) => Object.assign(context, { fillStyle: colour(name) }).fillRect(left, y, width, height);
     band("--panel", top, step.width, step.height);
-    band(colourOf(step.device), top, step.width, 21);
+    // A view, or a step that was run while planning, takes no time and should not catch the eye.
+    const idle = step.device === "cpu" && !step.microseconds;
+    band(idle ? "--line" : colourOf(step.device), top, step.width, 21);
     band("--heat", top + step.height - 4, (step.width * step.microseconds) / this.slowest, 4);
     context.restore();
-    this.outline(context, step, colour(colourOf(step.device)), 1);
+    this.outline(context, step, colour(idle ? "--edge" : colourOf(step.device)), 1);
 
     const line = (y, label, labelStyle, figure, figureColour) => {
       const taken = drawText(context, figure, right - 7, y, { colour: figureColour, align: "right" });
@@ -202,7 +198,7 @@ class Graph {
     };
     const time = step.microseconds > 0 ? timeText(step.microseconds) : "";
     const rate = step.rate ? `${rateText(step.rate)} GF/s` : "";
-    line(top + 11.5, step.op, { colour: "#fff", font: "600 12px" }, time, "#fff");
+    line(top + 11.5, step.op, { colour: idle ? colour("--text") : "#fff", font: "600 12px" }, time, "#fff");
     line(top + 32.5, step.name, { colour: colour("--faint") }, rate, colour("--text"));
     const badge = step.region ? `R${step.region.number}` : "";
     drawText(context, badge, left + 2, top - 7, { colour: colour("--faint"), font: "600 10px" });
@@ -211,7 +207,7 @@ class Graph {
 
   drawShape(context, vertex, colour) {
     const text = vertex.to.length ? (vertex.outputs[0].shape?.join("×") ?? "") : "";
-    const style = { colour: colour("--faint"), font: "10px", room: 150 };
+    const style = { colour: colour("--faint"), font: "10px", room: 150, halo: colour("--ground") };
     drawText(context, text, vertex.x + 7, vertex.y + vertex.height / 2 + 10, style);
   }
 }

@@ -21,7 +21,7 @@ function makeLists() {
 
   const ops = groupsBy("op");
   const reasons = groupsBy("reason");
-  const op = words("op", "2fr", (step) => step.op, (text, step) => withDot(text, step.device));
+  const op = words("op", "1.5fr", (step) => step.op, (text, step) => withDot(text, step.device));
   const device = words("device", "2fr", (region) => region.device, (text) => withDot(text, text));
   const error = figure("error", 56, (region) => region.error, errorText);
   const checked = regions.some((region) => "error" in region) ? [error] : [];

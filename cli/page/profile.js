@@ -48,6 +48,20 @@ function connectVertices() {
   return vertices;
 }
 
+/** Puts this run's sizes in place of the names that the model has for them. */
+function fillInSizes() {
+  const sizes = new Map();
+  for (const { name, shape } of profile.declared_inputs) {
+    const given = profile.inputs.find((input) => input.name === name);
+    shape.forEach((size, axis) => typeof size === "string" && sizes.set(size, given?.shape[axis]));
+  }
+  const filled = (size) => sizes.get(size) ?? size.replace(/[a-z_][\w.]*/gi, (name) => sizes.get(name) ?? name);
+  for (const tensor of steps.flatMap((step) => step.outputs)) {
+    tensor.shape = tensor.shape.map((size) => (typeof size === "string" ? filled(size) : size));
+  }
+}
+
+fillInSizes();
 steps.forEach((step, i) => withRates(Object.assign(step, { number: i + 1 })));
 const vertices = connectVertices();
 const stepsByName = new Map(steps.map((step) => [step.name, step]));

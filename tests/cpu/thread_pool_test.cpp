@@ -11,6 +11,7 @@
 #include <gtest/gtest.h>
 
 #include "cpu/cores.h"
+#include "cpu/timesheet.h"
 
 namespace offramp::cpu {
 namespace {
@@ -109,6 +110,26 @@ TEST(ThreadPool, TakesSeveralCallersAtOnce) {
 TEST(ThreadPool, ATaskMayUseThePool) {
   ThreadPool pool(2);
   pool.run(4, [&](int64_t, int) { EXPECT_TRUE(runs_each_task_once(pool, 10)); });
+}
+
+TEST(ThreadPool, NotesShiftsOnTheCallersLatestTimesheet) {
+  ThreadPool pool(3);
+  const Timesheet outer;
+  {
+    const Timesheet inner;
+    std::vector<Timesheet::Clock::time_point> moments(3);
+    ASSERT_TRUE(all_threads_meet(pool, [&](int worker) { moments[worker] = Timesheet::Clock::now(); }));
+    std::thread([&] { EXPECT_TRUE(all_threads_meet(pool)); }).join();
+    ASSERT_EQ(inner.shifts.size(), 2);
+    for (const int worker : {1, 2}) {
+      const Timesheet::Shift& shift = inner.shifts[worker - 1];
+      EXPECT_EQ(shift.worker, worker);
+      EXPECT_TRUE(shift.start <= moments[worker] && moments[worker] <= shift.end);
+    }
+  }
+  EXPECT_TRUE(outer.shifts.empty());
+  ASSERT_TRUE(all_threads_meet(pool));
+  EXPECT_EQ(outer.shifts.size(), 2);
 }
 
 TEST(ThreadPool, WorksInAForkedChild) {

@@ -100,4 +100,5 @@ class Browser:
         self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
 
     def prefer(self, scheme):
+        """Sets the system to light or dark."""
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])

@@ -50,6 +50,6 @@ def blocks(count):
     for block in range(count):
         q, k, s, p, out = (f"block{block}/{part}" for part in ("q", "k", "s", "p", "out"))
         nodes += [make("Softmax", [last], [q], axis=0), make("MatMul", [last, "shared"], [k])]
-        nodes += [make("MatMul", [q, k], [s]), make("Softmax", [s], [p]), make("MatMul", [p, last], [out])]
+        nodes += [make("MatMul", [q, k], [s]), make("LogSoftmax", [s], [p]), make("MatMul", [p, last], [out])]
         last = out
     return from_nodes(nodes)

@@ -10,6 +10,7 @@
 #include "offramp/session.h"
 #include "passes/optimise.h"
 #include "runtime/op_suite/op_suite.h"
+#include "runtime/op_suite/tables.h"
 #include "runtime/translate.h"
 #include "support/errors.h"
 
@@ -21,7 +22,7 @@ using op_suite::make_sample;
 using op_suite::Sample;
 
 /// What the suite lacks, for no device is asked about it.
-const std::vector<Case> kMoreCases{
+constexpr op_suite::Row kMoreCases[] = {
     {"dequantize/blocks",
      "w = dequantize(<const int4 3,2,16>, <const 3,2,1 0.25..2>, <const int4 3,2,1>); "
      "b = reshape(w, [3,32]); matmul(<2,32>, b) transpose_b=true"},
@@ -56,7 +57,7 @@ const std::vector<Case> kMoreCases{
 };
 
 /// With the cause that each must give.
-const std::map<std::string, std::string> kRefused{
+constexpr std::pair<std::string_view, std::string_view> kRefused[] = {
     {"cum_sum/multiply", "no running product"},
     {"lstm/peepholes", "does not clip its cell"},
     {"resize/linear_shifted", "no tf_half_pixel_for_nn"},
@@ -64,10 +65,10 @@ const std::map<std::string, std::string> kRefused{
 };
 
 /// These come back as other ops.
-const std::set<std::string> kComposed{"mod", "mod/constant", "dequantize/int32_zero", "dequantize/int64"};
+constexpr std::string_view kComposed[] = {"mod", "mod/constant", "dequantize/int32_zero", "dequantize/int64"};
 
 /// These come back as the same op, but with other operands or attributes, or with more steps around it.
-const std::set<std::string> kRespelled{
+constexpr std::string_view kRespelled[] = {
     // A scale of ones, or a bias of zeros.
     "layer_norm/plain", "layer_norm/bias_only", "group_norm/plain_instance", "group_norm/rank_3",
     "group_norm/large_values",
@@ -85,7 +86,7 @@ const std::set<std::string> kRespelled{
 
 std::vector<Case> all_cases() {
   std::vector<Case> all = op_suite::cases();
-  all.insert(all.end(), kMoreCases.begin(), kMoreCases.end());
+  for (const op_suite::Row& row : kMoreCases) all.push_back({std::string(row.name), std::string(row.text)});
   return all;
 }
 
@@ -157,16 +158,19 @@ TEST(ToOnnx, EveryCaseGivesTheSameAnswerAndComesBackAsItWas) {
   for (const auto& [name, text] : all_cases()) {
     SCOPED_TRACE(name);
     const Sample sample = make_sample(text);
-    if (kRefused.contains(name)) {
-      EXPECT_TRUE(test::fails_with(ErrorCode::unsupported, kRefused.at(name), [&] { to_onnx(sample.program); }));
+    const auto* refused = std::ranges::find(kRefused, name, [](const auto& row) { return row.first; });
+    if (refused != std::end(kRefused)) {
+      EXPECT_TRUE(test::fails_with(ErrorCode::unsupported, refused->second, [&] { to_onnx(sample.program); }));
       continue;
     }
     const std::string file = to_onnx(sample.program);
     expect_same_answer(sample, file);
     const Program original = optimised(sample.program);
     const Program back = read_back(file);
-    EXPECT_EQ(has_ops_of(back, original), !kComposed.contains(name));
-    EXPECT_EQ(signatures(back) == signatures(original), !kComposed.contains(name) && !kRespelled.contains(name))
+    const bool composed = std::ranges::count(kComposed, name) > 0;
+    const bool respelled = std::ranges::count(kRespelled, name) > 0;
+    EXPECT_EQ(has_ops_of(back, original), !composed);
+    EXPECT_EQ(signatures(back) == signatures(original), !composed && !respelled)
         << to_text(original, {.most_elements = 8}) << "came back as\n"
         << to_text(back, {.most_elements = 8});
   }

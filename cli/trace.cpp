@@ -84,7 +84,7 @@ std::string track_name_for(const DeviceEvent& event) {
 }
 
 Json arguments_of(const DeviceEvent& event) {
-  Json args{{"value", event.value}, {"unit", event.unit}};
+  Json args{{"name", event.name}, {"value", event.value}, {"unit", event.unit}};
   if (!event.node.empty()) args.update({{"step", event.node}, {"sources", event.sources}});
   return args;
 }
@@ -158,12 +158,18 @@ class ProfileTracer {
     so_far.events += span.event_count;
     for (const auto& [track, events] : tracks) {
       if (track.empty()) {
-        const Track others = writer.track(region.device, "other events");
-        for (const auto* event : events) writer.instant(others, event->name, "driver", span.end, arguments_of(*event));
+        list_events(writer.track(region.device, "other events"), events, span);
       } else {
         lay_out(writer.track(region.device, track), events, span);
       }
     }
+  }
+
+  /// As one mark, for a viewer would stack several at the same moment.
+  void list_events(Track track, const std::vector<const DeviceEvent*>& events, const Span& region) {
+    Json list = Json::array();
+    for (const DeviceEvent* event : events) list.push_back(arguments_of(*event));
+    writer.instant(track, "the driver's other events", "driver", region.start, {{"events", list}});
   }
 
   /// Drivers give no starts, so their events go end to end. Cycles fill the region, and times shrink only to fit it.

@@ -39,7 +39,7 @@ function inUnits(value, step, units) {
 const timeText = (microseconds) => inUnits(microseconds, 1000, ["µs", "ms", "s"]);
 const bytesText = (bytes) => inUnits(bytes, 1024, ["B", "KiB", "MiB", "GiB"]);
 const flopsText = (flops) => inUnits(flops, 1000, ["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"]);
-const rateText = (rate) => (rate ? threeDigits(rate) : "");
+const rateText = (rate) => (!rate ? "" : rate < 0.005 ? "<0.01" : threeDigits(rate));
 const percentText = (share) => `${(100 * share).toFixed(1)}%`;
 const errorText = (error) => error?.toExponential(1) ?? "";
 const countText = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

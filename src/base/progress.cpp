@@ -41,7 +41,7 @@ size_t terminal_width() {
 }
 
 /// In plain ASCII, each byte is one column wide.
-std::string to_ascii(std::string_view text) {
+[[gnu::cold]] std::string to_ascii(std::string_view text) {
   std::string plain;
   for (const unsigned char byte : text) {
     byte >= ' ' && byte <= '~' ? plain += static_cast<char>(byte) : plain += fmt::format("\\x{:02x}", byte);
@@ -55,6 +55,7 @@ void write_to_stderr(std::string_view text) {
 }
 
 /// The tasks of one process, and their line. A thread draws it for as long as there are any.
+/// Its functions are `cold` so that they are compiled for size.
 class StatusLine {
  public:
   static StatusLine& get() {
@@ -66,7 +67,7 @@ class StatusLine {
     return latest.compare_exchange_strong(line, fresh.get()) ? *fresh.release() : *line;
   }
 
-  void add(const Progress* owner, std::string text) {
+  [[gnu::cold]] void add(const Progress* owner, std::string text) {
     const std::lock_guard lock(mutex_);
     tasks_.push_back({owner, std::move(text)});
     try {
@@ -76,14 +77,14 @@ class StatusLine {
     }
   }
 
-  void count(const Progress* owner, std::string count) {
+  [[gnu::cold]] void count(const Progress* owner, std::string count) {
     const std::lock_guard lock(mutex_);
     for (Task& task : tasks_) {
       if (task.owner == owner) task.count.swap(count);
     }
   }
 
-  void remove(const Progress* owner) {
+  [[gnu::cold]] void remove(const Progress* owner) {
     std::unique_lock lock(mutex_);
     tasks_.remove_if([&](const Task& task) { return task.owner == owner; });
     if (!tasks_.empty() || !painter_.joinable()) return;
@@ -94,7 +95,7 @@ class StatusLine {
     painter.join();
   }
 
-  void write_above(std::string_view text) {
+  [[gnu::cold]] void write_above(std::string_view text) {
     const std::lock_guard lock(mutex_);
     erase();
     write_to_stderr(text);
@@ -109,7 +110,7 @@ class StatusLine {
     Clock::time_point start = Clock::now();
   };
 
-  void paint() {
+  [[gnu::cold]] void paint() {
     std::unique_lock lock(mutex_);
     while (painter_.get_id() == std::this_thread::get_id()) {
       const Clock::duration age = Clock::now() - tasks_.front().start;
@@ -118,7 +119,7 @@ class StatusLine {
     }
   }
 
-  void draw(int64_t seconds) {
+  [[gnu::cold]] void draw(int64_t seconds) {
     std::string line = "offramp";
     for (const Task& task : tasks_) line += ": " + task.text + (&task == &tasks_.back() ? "" : task.count);
     const std::string figures = fmt::format("{} ({} s)", tasks_.back().count, seconds);

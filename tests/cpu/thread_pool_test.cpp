@@ -114,9 +114,9 @@ TEST(ThreadPool, ATaskMayUseThePool) {
 
 TEST(ThreadPool, NotesShiftsOnTheCallersLatestTimesheet) {
   ThreadPool pool(3);
-  const Timesheet outer;
+  Timesheet outer;
   {
-    const Timesheet inner;
+    Timesheet inner;
     std::vector<Timesheet::Clock::time_point> moments(3);
     ASSERT_TRUE(all_threads_meet(pool, [&](int worker) { moments[worker] = Timesheet::Clock::now(); }));
     std::thread([&] { EXPECT_TRUE(all_threads_meet(pool)); }).join();

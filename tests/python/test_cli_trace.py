@@ -90,7 +90,7 @@ def test_regions_and_their_drivers_events(cli, find_driver, unit, track):
         whole = length(region) if unit == "cycles" else min(3000, length(region))
         assert [length(first), length(second)] == pytest.approx([whole / 3, 2 * whole / 3], abs=2)
     others = trace.of("i", "faulty", "other events")
-    assert [(event["name"], event["args"]) for event in others] == 2 * [("nodes run", {"value": 2, "unit": "nodes"})]
+    assert [mark["args"]["events"] for mark in others] == 2 * [[{"name": "nodes run", "value": 2, "unit": "nodes"}]]
 
 
 def test_a_loop_has_slices_for_each_iteration(cli, find_driver):

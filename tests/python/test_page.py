@@ -96,7 +96,7 @@ def test_the_graph_has_the_models_edges_and_the_devices_colours(show, delegate):
     assert "cos is switched off" in page.texts("#details .notice")[0]
     assert details(page).items() >= {"source nodes": "C", "results": "float32[64,32]", "reads": "t"}.items()
     page.click("#details button", "d")
-    assert re.fullmatch(r"131 kFLOP at [\d.]+ GFLOP/s", details(page)["arithmetic"])
+    assert re.fullmatch(r"131 kFLOP at <?[\d.]+ GFLOP/s", details(page)["arithmetic"])
     assert details(page)["driver's events"] == "1 us time of matmul"
     page.click("#details button", "Region 2")
     assert (details(page)["steps"], details(page)["driver's events"]) == ("dy", "2 nodes nodes run")

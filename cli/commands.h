@@ -11,6 +11,7 @@ void bench(const Options& options);
 void inspect(const Options& options);
 void explain(const Options& options);
 void profile(const Options& options);
+void compare_with_cpu(const Options& options);
 void compile_models(const Options& options);
 void list_or_test_devices(const Options& options);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "commands.h"
 #include "model.h"
@@ -65,11 +66,22 @@ std::string times_text(const Measurement& measurement) {
   return text;
 }
 
+/// A step that the CPU has since fused into another is among that one's sources.
+std::string measured_text(const Measurement& measurement, const Explanation& explanation) {
+  if (measurement.nodes.empty()) return "the whole model";
+  const std::set<std::string> steps(measurement.nodes.begin(), measurement.nodes.end());
+  std::vector<std::string> names;
+  for (const NodeInfo& node : explanation.nodes) {
+    if (steps.contains(node.name)) names.insert(names.end(), node.sources.begin(), node.sources.end());
+  }
+  return abridged(names.empty() ? measurement.nodes : names);
+}
+
 void print_measurements(const Explanation& explanation) {
-  std::vector<Row> rows{{"measured µs", "chosen", "cached", "steps"}};
+  std::vector<Row> rows{{"measured µs", "chosen", "cached", "from"}};
   for (const Measurement& measurement : explanation.measurements) {
     rows.push_back({times_text(measurement), measurement.chosen, measurement.cached ? "yes" : "no",
-                    measurement.nodes.empty() ? "the whole model" : abridged(measurement.nodes)});
+                    measured_text(measurement, explanation)});
   }
   print_table("llll", rows);
   print("\n");

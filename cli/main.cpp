@@ -181,6 +181,13 @@ void add_commands(CLI::App& app, Options& options) {
   profiling.add_option("--html", options.html_file, "Write a page with the graph, its times and its memory")
       ->type_name("FILE.html");
 
+  CLI::App& comparing = add_command(app, options, "diff", compare_with_cpu, "Compare each delegated step with the CPU");
+  comparing.get_option("--delegate")->required();
+  add_input_flags(comparing, options);
+  comparing
+      .add_option("-o,--output", options.output_folder, "Write the first bad node as a small model, with its data")
+      ->type_name("DIR");
+
   add_compile_command(app, options);
 
   CLI::App& listing = *app.add_subcommand("devices", "List the devices that delegates find, or test them");

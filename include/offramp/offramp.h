@@ -146,7 +146,7 @@ enum {
 };
 
 enum {
-  /// Off, unless the delegate "auto", a `tolerance` or `verify_every` is given.
+  /// Off or, with the delegate "auto", on.
   OFFRAMP_VERIFY_DEFAULT = 0,
   /// Checks each region against the CPU on its first run, and moves the nodes that it gets wrong.
   OFFRAMP_VERIFY_ON = 1,
@@ -177,7 +177,7 @@ typedef struct offramp_session_options {
   double driver_timeout;
   /// An OFFRAMP_PLACEMENT_ value.
   int32_t placement;
-  /// An OFFRAMP_VERIFY_ value.
+  /// An OFFRAMP_VERIFY_ value. A `tolerance` or `verify_every` turns it on in any case.
   int32_t verify;
   /// Checks again on every Nth run. 0 for never.
   int32_t verify_every;

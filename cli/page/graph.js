@@ -113,7 +113,7 @@ class Graph {
     if (selected?.up) this.drawEdges(context, this.edgesOf(selected), colour("--accent"), Math.max(2, 1 / scale));
     for (const vertex of vertices) {
       if (!inSight(vertex)) continue;
-      context.globalAlpha = this.view.isLit(vertex) ? 1 : 0.25;
+      context.globalAlpha = this.view.isLit(vertex) ? 1 : 0.4;
       if (scale < Graph.READABLE_SCALE) this.drawSpeck(context, vertex, colour);
       else if (vertex.port) this.drawPort(context, vertex, colour);
       else this.drawStep(context, vertex, colour);

@@ -56,10 +56,10 @@ def test_a_later_delegate_gets_a_part_of_a_region_that_the_first_is_slow_at(faul
     other = faulty.copy(tmp_path, "other")
     model = onnx_model(
         """(float[1,64] x) => (float[1,64] y) {
-           a = Add(x, wide)  b = Sin(a)  c = ReduceMean<axes = [0]>(b)  y = Cos(c) }""",
+           a = Add(x, wide)  b = Exp(a)  c = ReduceMean<axes = [0]>(b)  y = Cos(c) }""",
         wide=normal(1500, 1),
     )
-    session = measured(faulty.spec("slow=cos"), other.spec("remembers=1,without=cos"), model=model)
+    session = measured(faulty.spec("slow=cos"), other.spec("remembers=1,without=sin+cos"), model=model)
     assert (nodes_on(session, "faulty"), nodes_on(session, "other")) == ("", "ABC")
 
 

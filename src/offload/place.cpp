@@ -105,6 +105,8 @@ void add_failures(const Delegates& delegates, const Regions& regions, Faults& fa
   for (const auto& region : regions) {
     const std::optional<std::string> failure = region->failure();
     if (!failure) continue;
+    // It went with an isolated driver's process, and only has to be compiled again.
+    if (region->compiled().device->has_lost(region->compiled().bundle, region->compiled().index)) continue;
     if (region->compiled().cached && delegates.cache()) delegates.cache()->remove(region->compiled().key);
     delegates.fall_back(region->nodes().front().device + " failed to run a region: " + *failure);
     for (const NodeInfo& node : region->nodes()) {

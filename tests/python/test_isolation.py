@@ -316,6 +316,15 @@ def test_regions_of_a_dead_child_give_right_answers_on_every_thread(isolated):
     assert isolated.crashes()
 
 
+def test_regions_that_die_with_another_are_compiled_again(isolated):
+    models = {"sound": chain("Sin"), "fatal": chain("Cos")}
+    isolated.crash("run cos")
+    session = isolated.open(models)
+    for entry in ("sound", "fatal", "sound"):
+        assert_as_cpu(session, models[entry], entry=entry)
+    assert (places(session, "sound"), places(session, "fatal")) == ({"SIN0": "faulty"}, {"COS0": "cpu"})
+
+
 def test_a_kill_between_calls_is_not_held_against_the_driver(isolated):
     model = chain("Tanh", shape="n,3")
     session = isolated.open(model, cache_dir=isolated.cache)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <map>
 
 #include "offload/isolation/channel.h"
 
@@ -16,13 +17,12 @@ namespace offramp::offload::isolation {
 namespace {
 
 std::string signal_name(int number) {
-#define NAME(name) \
-  if (number == (name)) return #name;
-  NAME(SIGABRT)
-  NAME(SIGALRM) NAME(SIGBUS) NAME(SIGFPE) NAME(SIGHUP) NAME(SIGILL) NAME(SIGINT) NAME(SIGKILL) NAME(SIGPIPE)
-      NAME(SIGQUIT) NAME(SIGSEGV) NAME(SIGSYS) NAME(SIGTERM) NAME(SIGTRAP) NAME(SIGXCPU) NAME(SIGXFSZ)
-#undef NAME
-          return fmt::format("signal {}", number);
+  static const std::map<int, const char*> names{
+      {SIGABRT, "SIGABRT"}, {SIGALRM, "SIGALRM"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
+      {SIGHUP, "SIGHUP"},   {SIGILL, "SIGILL"},   {SIGINT, "SIGINT"},   {SIGKILL, "SIGKILL"},
+      {SIGPIPE, "SIGPIPE"}, {SIGQUIT, "SIGQUIT"}, {SIGSEGV, "SIGSEGV"}, {SIGSYS, "SIGSYS"},
+      {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}, {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"}};
+  return names.contains(number) ? names.at(number) : fmt::format("signal {}", number);
 }
 
 Packet describe_ending(int status) {

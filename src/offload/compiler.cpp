@@ -201,7 +201,7 @@ bool Compiler::recall_crashes(std::span<Draft> drafts, const Bundle& bundle) con
   for (size_t i = 0; i < drafts.size(); ++i) {
     const std::optional<std::string> crash = delegate_.device->crash_in_run(bundle, i);
     if (crash) blame_all(drafts[i], *crash);
-    found |= crash.has_value();
+    found |= drafts[i].crashes_in_run = crash.has_value();
   }
   return found;
 }

@@ -19,6 +19,8 @@ struct Draft {
   std::vector<Fault> faults{};
   /// Whether those units were only refused beside the others, and nothing has failed.
   bool declined = false;
+  /// Whether they compile, and are known to crash the driver when they run.
+  bool crashes_in_run = false;
 };
 
 /// Compiles regions for one device, unless an .ofr file or the cache has them, and traces failures to their units.

@@ -8,8 +8,8 @@
 namespace offramp::offload {
 namespace {
 
-/// The steps that a delegate has failed to compile, by the reason.
-using Failures = std::map<std::string, std::vector<std::string>>;
+/// The steps that a delegate has failed at, by the verb for what it was doing, and by the reason.
+using Failures = std::map<std::string, std::map<std::string, std::vector<std::string>>>;
 
 /// Says whether every region is compiled. If not, the units at fault have been refused.
 bool compile_regions(int delegate, Compiler& compiler, const std::vector<Scope*>& scopes, Failures& failures) {
@@ -22,17 +22,21 @@ bool compile_regions(int delegate, Compiler& compiler, const std::vector<Scope*>
     if (sound) scope.settle(delegate, draft);
     for (const auto& [begin, end, reason] : draft.faults) {
       const size_t unit = draft.members[end - 1];
-      scope.refuse(unit, (draft.declined ? "beside the nodes before it, " : "it failed to compile: ") + reason);
-      if (!draft.declined) failures[reason].push_back(describe_step((*draft.units)[unit].step()));
+      const char* verb = draft.crashes_in_run ? "run" : "compile";
+      scope.refuse(unit, draft.declined ? "beside the nodes before it, " + reason
+                                        : fmt::format("it failed to {}: {}", verb, reason));
+      if (!draft.declined) failures[verb][reason].push_back(describe_step((*draft.units)[unit].step()));
     }
   }
   return sound;
 }
 
 void report(const Delegates& delegates, const Delegate& delegate, const Failures& failures) {
-  std::vector<std::string> causes;
-  for (const auto& [reason, steps] : failures) causes.push_back(abridge(steps) + ": " + reason);
-  if (!causes.empty()) delegates.fall_back(delegate.name + " failed to compile " + abridge(causes, "; "));
+  for (const auto& [verb, by_reason] : failures) {
+    std::vector<std::string> causes;
+    for (const auto& [reason, steps] : by_reason) causes.push_back(abridge(steps) + ": " + reason);
+    delegates.fall_back(fmt::format("{} failed to {} {}", delegate.name, verb, abridge(causes, "; ")));
+  }
 }
 
 std::vector<std::string> fallbacks_in(const std::vector<Scope*>& scopes) {

@@ -3,8 +3,10 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "base/dtype.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/sizes.h"
 #include "offload/isolation/crash_log.h"
 #include "offload/isolation/marker.h"
 #include "offload/isolation/remote.h"
@@ -18,8 +20,24 @@ struct Stage {
 };
 
 /// By DriverTask::Kind. A hang is remembered, so each limit is far more than a slow device needs.
-constexpr Stage kStages[] = {{"opening", 30}, {"checking", 20}, {"compiling", 600}, {"loading", 120},
-                             {"saving", 120}, {"running", 60},  {"releasing", 10},  {"closing", 10}};
+constexpr Stage kStages[] = {{"opening", 30}, {"checking", 20}, {"compiling", 30}, {"loading", 30},
+                             {"saving", 120}, {"running", 60},  {"releasing", 10}, {"closing", 10}};
+
+/// What a bundle adds to the limit for compiling or loading it: a second for each node, and for each MiB of weights.
+double seconds_for(const offramp_bundle& bundle) {
+  double seconds = 0;
+  for (const offramp_graph* graph : std::span(bundle.graphs, bundle.graph_count)) {
+    for (const offramp_graph_node* node : std::span(graph->nodes, graph->node_count)) {
+      seconds += 1;
+      for (const offramp_graph_tensor* input : std::span(node->inputs, node->input_count)) {
+        if (!input || !input->data) continue;
+        seconds += static_cast<double>(
+            byte_size(static_cast<DType>(input->dtype), element_count({input->shape, input->rank})) >> 20);
+      }
+    }
+  }
+  return seconds;
+}
 
 /// A bisection of a thousand nodes takes about a dozen crashes.
 constexpr int kMostCrashes = 32;
@@ -102,14 +120,17 @@ class Guard final : public Driver {
 
   std::optional<std::string> crash_in_run(const std::string& key, size_t graph) override {
     BundleHandle handle{key};
-    return recall(DriverTask::run, name_of({.kind = DriverTask::run, .handle = &handle, .graph_index = graph}));
+    const DriverTask task{.kind = DriverTask::run, .handle = &handle, .graph_index = graph};
+    return recall(task, name_of(task));
   }
 
   bool has_given_up() const override { return crashes_ >= kMostCrashes || hung_seconds_ >= kMostHungSeconds; }
 
  private:
   const Cache* cache() const { return cache_ ? &*cache_ : nullptr; }
-  double limit(DriverTask::Kind kind) const { return timeout_ > 0 ? timeout_ : kStages[kind].seconds; }
+  double limit(const DriverTask& task) const {
+    return timeout_ > 0 ? timeout_ : kStages[task.kind].seconds + seconds_for(task.bundle);
+  }
 
   void open(DelegateCall& call) {
     // The call's name takes in each library as it is loaded, so a crash counts only against the files that had a part.
@@ -120,7 +141,7 @@ class Guard final : public Driver {
     attempt({DriverTask::open}, call, name, [&](const std::string& library) {
       add_stamp(files, library);
       name = files.hex();
-      refuse_known(DriverTask::open, name);
+      refuse_known({DriverTask::open}, name);
     });
     log_ = CrashLog(cache(), opened_key(spec_, call));
   }
@@ -138,11 +159,11 @@ class Guard final : public Driver {
 
   void attempt(const DriverTask& task, DelegateCall& call, const std::string& name,
                const LibraryWatcher& watcher = {}) {
-    refuse_known(task.kind, name);
+    refuse_known(task, name);
     if (local_) return attempt_here(task, call, name);
     if (!process_) restart();
     try {
-      perform_remotely(*process_, spec_, task, call, limit(task.kind), watcher);
+      perform_remotely(*process_, spec_, task, call, limit(task), watcher);
       log_.forget(name);
     } catch (const Crash& ending) {
       const std::string text = fmt::format("{} while {}", ending.what(), kStages[task.kind].verb);
@@ -169,23 +190,24 @@ class Guard final : public Driver {
   }
 
   /// The reason not to make this call, if there is one.
-  std::optional<std::string> recall(DriverTask::Kind kind, const std::string& name) {
+  std::optional<std::string> recall(const DriverTask& task, const std::string& name) {
     CrashLog::Entry* entry = log_.find(name);
     if (!entry || !entry->crash.is_certain) return std::nullopt;
-    if (entry->crash.hung_seconds > 0 && entry->crash.hung_seconds < limit(kind)) return std::nullopt;
+    if (entry->crash.hung_seconds > 0 && entry->crash.hung_seconds < limit(task)) return std::nullopt;
     std::string reason =
         fmt::format("{}the driver {}", entry->is_earlier ? "in an earlier Session " : "", entry->crash.what());
     // It counts as it did then, so that this Session gives up where that one did, and finds no new way to crash.
     if (entry->is_earlier && !std::exchange(entry->is_counted, true)) count(entry->crash, reason);
     // Without a child, to look for the nodes at fault would end the caller again.
+    const DriverTask::Kind kind = task.kind;
     if (local_ && (kind == DriverTask::check || kind == DriverTask::compile || kind == DriverTask::run)) {
       crashes_ = kMostCrashes;
     }
     return reason;
   }
 
-  void refuse_known(DriverTask::Kind kind, const std::string& name) {
-    if (const std::optional<std::string> reason = recall(kind, name)) fail(ErrorCode::device, "{}", *reason);
+  void refuse_known(const DriverTask& task, const std::string& name) {
+    if (const std::optional<std::string> reason = recall(task, name)) fail(ErrorCode::device, "{}", *reason);
   }
 
   void count(const Crash& crash, const std::string& reason) {
@@ -209,7 +231,7 @@ class Guard final : public Driver {
     try {
       spawn();
       DelegateCall call;
-      perform_remotely(*process_, spec_, {DriverTask::open}, call, limit(DriverTask::open), {});
+      perform_remotely(*process_, spec_, {DriverTask::open}, call, limit({DriverTask::open}), {});
       if (opened_key(spec_, call) != log_.key()) fail(ErrorCode::device, "its version has changed");
     } catch (const std::runtime_error& error) {
       // It is not remembered, for the crash before it may have left the device in a bad state.

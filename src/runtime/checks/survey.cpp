@@ -111,6 +111,17 @@ std::vector<Finding> Survey::examine(const Tensors& inputs, double error, const 
   return findings;
 }
 
+std::optional<DeviceCall> Survey::call_for(size_t place, const Tensors& known) {
+  std::optional<offload::DeviceGraph>& graph = on_device_[place];
+  const std::shared_ptr<offload::Device>& device = region_.compiled().device;
+  if (graph && device->has_lost(graph->compiled.bundle, graph->compiled.index)) {
+    graph = compile_pieces(device, units_, {{members_[place]}}).front();
+  }
+  if (!graph) return std::nullopt;
+  DeviceCall call(units_, *graph, known);
+  return call.fits() ? std::optional(std::move(call)) : std::nullopt;
+}
+
 /// `lost` has the tensors that reach the device from the CPU, or will once the units at fault have moved.
 Finding Survey::examine_alone(size_t place, std::set<TensorId>& lost) {
   stop_if_cancelled(cancel_);
@@ -120,9 +131,7 @@ Finding Survey::examine_alone(size_t place, std::set<TensorId>& lost) {
   NodeDiff& node = finding.node;
   add_ranges(place, node);
   try {
-    std::optional<DeviceCall> call;
-    if (on_device_[place]) call.emplace(units_, *on_device_[place], reference_);
-    if (call && call->fits()) {
+    if (std::optional<DeviceCall> call = call_for(place, reference_)) {
       const Tensors& found = call->run();
       node.alone = largest_distance(found, reference_, standard_);
       if (is_wrong(place, found)) node.reason = fmt::format("a wrong answer, with an error of {:.2g}", *node.alone);
@@ -200,10 +209,8 @@ std::string Survey::find_overflow(size_t place, const NodeDiff& node, bool is_ri
 Tensors Survey::run_unit(size_t place, const Tensors& known, bool on_cpu) {
   stop_if_cancelled(cancel_);
   try {
-    if (!on_cpu && on_device_[place]) {
-      if (DeviceCall call(units_, *on_device_[place], known); call.fits()) return call.run();
-    }
-    return on_cpu_[place].run(known);
+    std::optional<DeviceCall> call = on_cpu ? std::nullopt : call_for(place, known);
+    return call ? call->run() : on_cpu_[place].run(known);
   } catch (const Error&) {
     // Values that have gone wrong may be no valid inputs, and a device that fails is already blamed for it.
     return on_cpu_[place].run(reference_);

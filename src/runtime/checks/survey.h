@@ -46,6 +46,8 @@ class Survey {
     bool settled_ties = false;
   };
 
+  /// Nothing where the device cannot be given the unit, or these inputs.
+  std::optional<DeviceCall> call_for(size_t place, const Tensors& known);
   Finding examine_alone(size_t place, std::set<TensorId>& lost);
   void add_ranges(size_t place, NodeDiff& node) const;
   bool is_wrong(size_t place, const Tensors& found);

@@ -102,6 +102,7 @@ compiled: build zoo
 
 random-networks: build
 	$(WITH_PACKAGE):$(CURDIR)/bench $(BIN)/python tests/python/random_networks.py 1000
+	$(WITH_PACKAGE):$(CURDIR)/bench $(BIN)/python tests/python/planted_faults.py build/release 100
 
 kirin: build
 	OFFRAMP_KIRIN_NETWORKS=150 $(WITH_PACKAGE) $(BIN)/pytest tests/python/test_kirin.py -k random_networks

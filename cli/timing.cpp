@@ -7,16 +7,6 @@
 #include "text.h"
 
 namespace offramp::cli {
-namespace {
-
-/// A verdict on made-up inputs would pass for a real one in a later Session, so it must not reach the cache.
-Session reopen_without_cache(Session session, Options options) {
-  { const Session closed = std::move(session); }
-  options.cache_dir.clear();
-  return open_model(options);
-}
-
-}  // namespace
 
 WarmModel warm_up(const Options& options) {
   const Stopwatch opening;
@@ -28,14 +18,9 @@ WarmModel warm_up(const Options& options) {
 }
 
 WarmModel warm_up(Session session, const Options& options) {
-  const bool checks_made_up = verifies(options) && !made_up_names(session, options).empty();
-  const bool drops_cache = checks_made_up && !options.cache_dir.empty();
-  WarmModel model{drops_cache ? reopen_without_cache(std::move(session), options) : std::move(session),
-                  {options.entry}};
-  if (checks_made_up) {
-    model.caveat = fmt::format("only on made-up inputs{}; give real ones with -i",
-                               drops_cache ? ", and so without the cache" : "");
-  }
+  const bool is_made_up = !made_up_names(session, options).empty();
+  WarmModel model{std::move(session), {.entry = options.entry, .warm_up = is_made_up}};
+  if (is_made_up && verifies(options)) model.caveat = "only on made-up inputs; give real ones with -i";
   model.inputs = try_inputs(model.session, options, [&](const std::vector<NamedTensor>& inputs) {
     const Stopwatch running;
     model.session.run(inputs, model.options);

@@ -6,8 +6,9 @@ namespace offramp {
 
 /// One step of a region, against the CPU.
 ///
-/// An error is the larger of the relative L2 error and the worst element's error over the largest element. For indices
-/// and booleans it is the share that differ. It is infinite where only one of the two gives a NaN or an infinity.
+/// An error is the relative L2 error or, outside quantised regions, the worst element's error over the largest element,
+/// if that is more. For indices and booleans it is the share that differ. It is infinite where only one of the two
+/// gives a NaN or an infinity.
 struct NodeDiff {
   enum class Verdict {
     ok,

@@ -311,6 +311,9 @@ typedef struct offramp_run_options {
   size_t output_count;
   const offramp_output_buffer* outputs;
   const offramp_cancellation* cancel;
+  /// Read only if `struct_size` is set. Unless 0, the inputs are made up: with `verify`, regions are checked on them,
+  /// and again on the first real ones.
+  size_t warm_up;
 } offramp_run_options;
 
 typedef struct offramp_outputs {

@@ -146,6 +146,9 @@ struct RunOptions {
   std::vector<OutputBuffer> outputs{};
   /// Any thread may set it. The run then throws `limit` before its next step, and leaves the state as it was.
   const std::atomic<bool>* cancel = nullptr;
+  /// Says that the inputs are made up, as zeros are taken to be. With `verify`, regions are checked on them, and again
+  /// on the first real ones.
+  bool warm_up = false;
 };
 
 /// One step of a run.

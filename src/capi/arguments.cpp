@@ -137,7 +137,8 @@ std::vector<NamedTensor> read_inputs(const offramp_input* inputs, size_t count) 
 RunOptions read_run_options(const offramp_run_options* given) {
   const offramp_run_options options = read_struct(given, "the run's options");
   RunOptions result{.entry = text_or_empty(options.entry),
-                    .cancel = options.cancel ? &options.cancel->cancelled : nullptr};
+                    .cancel = options.cancel ? &options.cancel->cancelled : nullptr,
+                    .warm_up = options.warm_up != 0};
   for (const offramp_output_buffer& buffer : read_structs(options.outputs, options.output_count, "outputs")) {
     result.outputs.push_back({not_null(buffer.name, "a buffer's name"),
                               read_array(static_cast<std::byte*>(buffer.data), buffer.byte_size, "a buffer's data")});

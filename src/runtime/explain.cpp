@@ -59,7 +59,13 @@ class Explainer {
       for (size_t i = 0; i < plan->steps.size(); ++i) planned[plan->first_step + i] = &plan->steps[i];
     }
     std::vector<const Step*> makers(executable.program.tensors().size());
-    for (const Step& step : executable.program.steps()) makers[step.outputs[0]] = &step;
+    for (const Step& step : executable.program.steps()) {
+      for (const TensorId output : step.outputs) makers[output] = &step;
+    }
+    std::vector<const Step*> fused = makers;
+    for (const Step& step : executable.steps) {
+      for (const TensorId output : step.outputs) fused[output] = nullptr;
+    }
     double total = 0;
     for (size_t i = 0; i < executable.steps.size(); ++i) {
       const Step& step = executable.steps[i];
@@ -76,7 +82,8 @@ class Explainer {
         span.first_node = place + 1 - span.node_count;
         explanation.timeline.push_back(span);
       }
-      const std::string reason = reasons_for(executable.steps[i], makers, prefix);
+      const std::string reason =
+          placement_.reasons.empty() ? placement_.other_reason : reasons_for(*makers[step.outputs[0]], fused, prefix);
       if (!reason.empty()) explanation.nodes.back().reason = reason;
       double in_bodies = 0;
       for (size_t body = 0; body < step.bodies.size(); ++body) {
@@ -121,22 +128,23 @@ class Explainer {
     }
   }
 
-  /// Each op of a chain may be on the CPU for a reason of its own.
-  std::string reasons_for(const cpu::LoweredStep& step, const std::vector<const Step*>& makers,
-                          const std::string& prefix) const {
-    std::vector<std::string> reasons;
-    const auto add = [&](const Step& part) {
-      const auto listed = placement_.reasons.find(prefix + part.name);
-      const std::string& reason = listed == placement_.reasons.end() ? placement_.other_reason : listed->second;
-      if (!reason.empty() && std::ranges::count(reasons, reason) == 0) reasons.insert(reasons.begin(), reason);
-    };
-    TensorId result = step.outputs[0];
-    for (auto link = step.links.rbegin(); link != step.links.rend(); ++link) {
-      add(*makers[result]);
-      result = makers[result]->inputs[link->second ? 1 : 0];
+  /// Each step that the CPU has fused into `last` may be there for a reason of its own. `fused` is by their results.
+  std::string reasons_for(const Step& last, const std::vector<const Step*>& fused, const std::string& prefix) const {
+    std::set<const Step*> parts{&last};
+    for (std::vector<const Step*> open{&last}; !open.empty();) {
+      const Step* part = open.back();
+      open.pop_back();
+      for (const TensorId input : part->inputs) {
+        if (input != kAbsent && fused[input] && parts.insert(fused[input]).second) open.push_back(fused[input]);
+      }
     }
-    add(step);
-    return join(reasons, "; ");
+    std::vector<std::string> reasons;
+    for (const Step* part : parts) {
+      const auto listed = placement_.reasons.find(prefix + part->name);
+      if (listed == placement_.reasons.end() || std::ranges::count(reasons, listed->second) > 0) continue;
+      reasons.push_back(listed->second);
+    }
+    return reasons.empty() ? placement_.other_reason : join(reasons, "; ");
   }
 
   void add_region(const offload::Region& region, const StepCost& cost) {

@@ -124,7 +124,7 @@ auto Placements::with_placement(const std::vector<Tensor>& inputs, const Action&
 std::optional<std::vector<Tensor>> Placements::run_checked(Placed& placed, const std::vector<Tensor>& inputs,
                                                            RunControl control, bool checks_all) {
   if (!placed.verifier) return placed.executor.run(inputs, control);
-  checks::Verifier::Run watcher(*placed.verifier, inputs, checks_all, control.cancel);
+  checks::Verifier::Run watcher(*placed.verifier, inputs, control, checks_all);
   control.watcher = &watcher;
   std::vector<Tensor> outputs = placed.executor.run(inputs, control);
   if (watcher.finish()) records_.write(placed.grounds.shapes, placed.verifier->verdict());

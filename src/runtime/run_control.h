@@ -24,6 +24,7 @@ struct RunControl {
   const std::atomic<bool>* cancel = nullptr;
   /// If set, it runs the regions.
   offload::Watcher* watcher = nullptr;
+  bool warm_up = false;
 };
 
 /// Ends a run for a reason that lies with the caller. It is no Error until it leaves the Session, so that no step is

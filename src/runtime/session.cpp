@@ -133,7 +133,8 @@ std::string_view Session::instruction_set() const { return impl_->machine.kernel
 
 std::vector<NamedTensor> Session::run(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
   const auto run = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers& buffers) {
-    std::vector<Tensor> outputs = entry.placements.run(tensors, {buffers.destinations(), options.cancel});
+    std::vector<Tensor> outputs =
+        entry.placements.run(tensors, {buffers.destinations(), options.cancel, nullptr, options.warm_up});
     return entry.interface.collect(buffers.deliver(std::move(outputs)), impl_->variables);
   };
   return impl_->with_inputs(inputs, options, run);
@@ -152,7 +153,7 @@ Explanation Session::explain(std::string_view entry) const {
 
 Explanation Session::profile(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
   const auto profile = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers& buffers) {
-    return entry.placements.profile(tensors, {buffers.destinations(), options.cancel});
+    return entry.placements.profile(tensors, {buffers.destinations(), options.cancel, nullptr, options.warm_up});
   };
   return impl_->with_inputs(inputs, options, profile);
 }

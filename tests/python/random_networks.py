@@ -109,9 +109,9 @@ def check(case: Case, seed: int) -> tuple[float, str]:
     return worst
 
 
-def check_delegated(case: Case, delegates: list[str]) -> tuple[float, str, float]:
+def check_delegated(case: Case, delegates: list[str], verify: bool = False) -> tuple[float, str, float]:
     """As `check`, and the share of the arithmetic that was delegated."""
-    session = offramp.Session(case.model.SerializeToString(), threads=1, delegates=delegates)
+    session = offramp.Session(case.model.SerializeToString(), threads=1, delegates=delegates, verify=verify)
     return *compare(case, session, expected_outputs(case)), delegated_share(session.explain())
 
 
@@ -121,6 +121,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--save", type=Path, help="write each model here before it runs")
     parser.add_argument("-d", "--delegate", action="append", default=[])
+    parser.add_argument("--verify", action="store_true", help="a node that it moves gives a warning")
     parser.add_argument("--tolerance", type=float, default=TOLERANCE)
     parser.add_argument("--share", type=float, default=0, help="fail if the mean delegated share is below this")
     arguments = parser.parse_args()
@@ -131,7 +132,7 @@ def main() -> None:
             onnx.save(case.model, arguments.save)
         try:
             if arguments.delegate:
-                worst, place, share = check_delegated(case, arguments.delegate)
+                worst, place, share = check_delegated(case, arguments.delegate, arguments.verify)
             else:
                 worst, place, share = *check(case, seed), 0.0
         except offramp.Error as refusal:

@@ -282,3 +282,9 @@ def test_a_branch_is_delegated_though_the_shapes_do_not_fit_the_other(faulty):
     for width in (3, 5):
         assert_as_cpu(session, model, {"x": normal(2, width), "three": np.bool_(width == 3)})
     assert "matmul" in error_of("invalid_input", lambda: session.run({**X, "three": np.bool_(False)}))
+
+
+def test_a_step_that_the_cpu_fuses_into_a_product_keeps_its_reason(faulty):
+    model = onnx_model("(float[2,3] x) => (float[2,8] y) { t = MatMul(x, w)  r = Relu(t)  y = Cos(r) }", w=normal(3, 8))
+    node, _ = faulty.open(model, "ops=cos").explain()["nodes"]
+    assert "matmul is switched off" in node["reason"] and "relu is switched off" in node["reason"]

@@ -2,6 +2,7 @@ import functools
 import os
 
 import numpy as np
+import planted_faults
 import pytest
 import random_networks
 from random_layers import LAYERS
@@ -66,3 +67,7 @@ def test_a_random_network_survives_two_unreliable_delegates(faulty, tmp_path, se
         assert error <= random_networks.TOLERANCE, (place, delegates)
         assert all((node["device"] == "cpu") == bool(node["reason"]) for node in session.explain()["nodes"])
     assert other.report().complaints == []
+
+
+def test_a_planted_fault_is_named(cli, find_driver):
+    assert planted_faults.misses(8, find_driver("faulty").path, cli.path) == []

@@ -111,13 +111,13 @@ def test_measurements(cli, faulty):
 
 @pytest.mark.parametrize("command", ["bench --runs 1", "profile --runs 1", "explain --shape 2x3"])
 def test_made_up_inputs_leave_no_verdict(cli, plugin, command):
-    flags = [save(cli.folder, MODEL), "-d", f"{plugin}:wrong=cos", "--verify", "--cache-dir", "cache"]
+    flags = [save(cli.folder, MODEL), "-d", plugin, "--verify", "--cache-dir", "cache"]
     name, *own = command.split()
 
     def remembered():
-        return any(node["device"] == "cpu" for node in json.loads(cli.run("explain", *flags, "--json").stdout)["nodes"])
+        return "error" in json.loads(cli.run("explain", *flags, "--json").stdout)["regions"][0]
 
-    assert "only on made-up inputs, and so without the cache" in cli.run(name, *flags, *own).stdout
+    assert "only on made-up inputs" in cli.run(name, *flags, *own).stdout
     assert not remembered()
     np.save(cli.folder / "x.npy", X["x"])
     assert "made-up" not in cli.run(name, *flags, *own, "-i", "x.npy").stdout

@@ -46,7 +46,8 @@ double distance(const Tensor& found, const Tensor& expected, const Meaning& mean
   }
   if (meaning.discrete) return differing > 0 ? differing / static_cast<double>(wanted.size()) : 0;
   // Against nothing but zeros, an error can only be absolute.
-  return largest > 0 ? std::max(std::sqrt(squared_error / squared_size), worst / largest) : worst;
+  if (largest == 0) return worst;
+  return std::max(std::sqrt(squared_error / squared_size), meaning.by_element ? worst / largest : 0);
 }
 
 Standard::Standard(const offload::Region& region, double tolerance)
@@ -64,12 +65,19 @@ Standard::Standard(const offload::Region& region, double tolerance)
 
 Meaning Standard::meaning(TensorId tensor) const {
   const DType dtype = units_.program().tensors()[tensor].type.dtype;
-  if (is_float(dtype)) return {.mask = units_.masks().is_mask(tensor)};
-  if (const offload::Encoding* encoding = encodings_.find(tensor)) {
-    return {.quantised = true, .scale = encoding->scales.front(), .zero = 1.0 * encoding->zero_points.front()};
+  Meaning meaning{.by_element = !quantised_};
+  if (is_float(dtype)) {
+    meaning.mask = units_.masks().is_mask(tensor);
+    return meaning;
   }
-  const bool quantised = quantised_ && offload::can_be_quantised(dtype);
-  return {.discrete = !quantised && !sums_.contains(tensor), .quantised = quantised};
+  const offload::Encoding* encoding = encodings_.find(tensor);
+  meaning.quantised = encoding || (quantised_ && offload::can_be_quantised(dtype));
+  meaning.discrete = !meaning.quantised && !sums_.contains(tensor);
+  if (encoding) {
+    meaning.scale = encoding->scales.front();
+    meaning.zero = encoding->zero_points.front();
+  }
+  return meaning;
 }
 
 double Standard::overflow(TensorId tensor, const Tensor& value) const {

@@ -16,6 +16,8 @@ struct Meaning {
   double zero = 0;
   /// It only goes into a softmax's scores, where any number far below the others does the same job.
   bool mask = false;
+  /// Whether its worst element counts. Among quantised steps, a few drift far apart by chance.
+  bool by_element = true;
 };
 
 /// The error as `NodeDiff` defines it, with `slack` taken off each element's difference.

@@ -43,6 +43,8 @@ class Survey {
     Tensors values;
     /// Of the region's results.
     double error = 0;
+    /// The largest error of the region itself that this accounts for.
+    double explains = 0;
     bool settled_ties = false;
   };
 
@@ -53,6 +55,8 @@ class Survey {
   bool is_wrong(size_t place, const Tensors& found);
   std::string find_overflow(size_t place, const NodeDiff& node, bool is_right, const std::set<TensorId>& lost) const;
 
+  /// Looks for the cause of an error that no unit shows alone.
+  void trace(const Tensors& inputs, double error, std::vector<Finding>& findings);
   /// Runs the units one after another, on the device but for those that are `on_cpu`. With `settles_ties`, a few close
   /// decisions that have gone the other way are put right.
   Chain run_chain(const Tensors& inputs, const std::vector<bool>& on_cpu, bool settles_ties);

@@ -73,7 +73,7 @@ void Verifier::add_faults(offload::Faults& faults) const {
   if (!complaints_.empty()) machine_.delegates->fall_back(offload::abridge(complaints_, "; "));
 }
 
-void Verifier::condemn(const offload::Region& region, const std::vector<Finding>& findings) {
+void Verifier::condemn(const offload::Region& region, const std::vector<Finding>& findings, bool is_warm_up) {
   const std::lock_guard lock(mutex_);
   const bool lasts = std::ranges::none_of(findings, &Finding::failed);
   verdict_.passes.erase(name_of(region));
@@ -82,23 +82,25 @@ void Verifier::condemn(const offload::Region& region, const std::vector<Finding>
     if (!finding.is_bad()) continue;
     const offload::Pairing pairing{node.name, region.delegate()};
     faults_[pairing] = node.reason;
-    if (lasts) verdict_.faults[pairing] = node.reason;
+    // Made-up values may overflow, or round badly, where real ones never do.
+    if (lasts && (!is_warm_up || node.verdict == NodeDiff::Verdict::fault)) verdict_.faults[pairing] = node.reason;
     complaints_.push_back(fmt::format("{} fails the check of {} ({}): {}", node.device,
                                       describe_node(node.sources, node.name), node.op, node.reason));
   }
 }
 
-Verifier::Run::Run(Verifier& verifier, const std::vector<Tensor>& inputs, bool checks_all,
-                   const std::atomic<bool>* cancel)
-    : verifier_(verifier), inputs_(inputs), checks_all_(checks_all), cancel_(cancel) {}
+Verifier::Run::Run(Verifier& verifier, const std::vector<Tensor>& inputs, const RunControl& control, bool checks_all)
+    : verifier_(verifier), inputs_(inputs), checks_all_(checks_all), cancel_(control.cancel) {
+  if (control.warm_up) warm_up_ = true;
+}
 
-bool Verifier::Run::is_on_zeros() {
+bool Verifier::Run::is_warm_up() {
   const auto is_zero = [](const Tensor& tensor) {
     const auto* bytes = static_cast<const char*>(tensor.data());
     return tensor.size() == 0 || (bytes[0] == 0 && std::memcmp(bytes, bytes + 1, tensor.byte_size() - 1) == 0);
   };
-  if (!on_zeros_) on_zeros_ = !inputs_.empty() && std::ranges::all_of(inputs_, is_zero);
-  return *on_zeros_;
+  if (!warm_up_) warm_up_ = !inputs_.empty() && std::ranges::all_of(inputs_, is_zero);
+  return *warm_up_;
 }
 
 void Verifier::Run::run(const offload::Region& region, const cpu::Call& call, std::vector<DeviceEvent>* events) {
@@ -106,7 +108,7 @@ void Verifier::Run::run(const offload::Region& region, const cpu::Call& call, st
   const Trust trust = standing.trust;
   const bool runs = trust != Trust::lost && !region.graph().find_misfit(call.inputs);
   if (runs) region.run_fitting(call, events);
-  const bool is_due = !runs || checks_all_ || trust == Trust::none || (trust == Trust::on_zeros && !is_on_zeros());
+  const bool is_due = !runs || checks_all_ || trust == Trust::none || (trust == Trust::warm_up && !is_warm_up());
   if (is_due || may_have_infinities(region, call, verifier_.machine_.kernels))
     check(region, standing, call, runs, is_due);
 }
@@ -148,7 +150,7 @@ bool Verifier::Run::judge(const offload::Region& region, Standing& standing, con
     if (!standing.survey) standing.survey.emplace(region, standard, machine);
     const std::vector<Finding> findings = standing.survey->examine(inputs, error, cancel_);
     if (std::ranges::any_of(findings, &Finding::is_bad)) {
-      verifier_.condemn(region, findings);
+      verifier_.condemn(region, findings, is_warm_up());
       standing.trust = Trust::lost;
       return false;
     }
@@ -167,7 +169,7 @@ bool Verifier::Run::finish() {
     standing.survey.reset();
     if (verifier_.machine_.policy.verify_every == 0) standing.on_cpu.reset();
     if (standing.trust == Trust::lost || !standing.pass) continue;
-    if (standing.trust != Trust::full) standing.trust = is_on_zeros() ? Trust::on_zeros : Trust::full;
+    if (standing.trust != Trust::full) standing.trust = is_warm_up() ? Trust::warm_up : Trust::full;
     if (standing.trust != Trust::full) continue;
     const std::lock_guard verdict_lock(verifier_.mutex_);
     const auto [known, is_new] = verifier_.verdict_.passes.try_emplace(name_of(*region), *standing.pass);

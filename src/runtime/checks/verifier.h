@@ -37,8 +37,8 @@ class Verifier {
   void add_faults(offload::Faults& faults) const;
 
  private:
-  /// Zeros prove little, so a region that has seen nothing else is checked again on other inputs.
-  enum class Trust { none, on_zeros, full, lost };
+  /// Made-up inputs prove little, so a region that has seen no others is checked again on real ones.
+  enum class Trust { none, warm_up, full, lost };
 
   struct Standing {
     std::atomic<Trust> trust = Trust::none;
@@ -53,7 +53,7 @@ class Verifier {
     std::string usual_infinities;
   };
 
-  void condemn(const offload::Region& region, const std::vector<Finding>& findings);
+  void condemn(const offload::Region& region, const std::vector<Finding>& findings, bool is_warm_up);
 
   Machine& machine_;
   std::unordered_map<const offload::Region*, Standing> standings_;
@@ -68,7 +68,7 @@ class Verifier {
 class Verifier::Run final : public offload::Watcher {
  public:
   /// With `checks_all`, also the regions that have passed.
-  Run(Verifier& verifier, const std::vector<Tensor>& inputs, bool checks_all, const std::atomic<bool>* cancel);
+  Run(Verifier& verifier, const std::vector<Tensor>& inputs, const RunControl& control, bool checks_all);
 
   void run(const offload::Region& region, const cpu::Call& call, std::vector<DeviceEvent>* events) override;
 
@@ -78,7 +78,7 @@ class Verifier::Run final : public offload::Watcher {
   bool met_faults() const { return met_faults_; }
 
  private:
-  bool is_on_zeros();
+  bool is_warm_up();
   void check(const offload::Region& region, Standing& standing, const cpu::Call& call, bool has_run, bool is_due);
   /// Says whether the device's answer stands.
   bool judge(const offload::Region& region, Standing& standing, const Tensors& inputs, double error);
@@ -87,7 +87,7 @@ class Verifier::Run final : public offload::Watcher {
   const std::vector<Tensor>& inputs_;
   const bool checks_all_;
   const std::atomic<bool>* cancel_;
-  std::optional<bool> on_zeros_;
+  std::optional<bool> warm_up_;
   std::set<const offload::Region*> checked_;
   bool met_faults_ = false;
 };

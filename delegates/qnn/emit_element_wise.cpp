@@ -100,6 +100,9 @@ void division(Builder& graph, const Node& node) {
     // Dividing by zero must be an error, and dividing by -1 may overflow.
     require(divisor.data && std::ranges::none_of(numbers_of(divisor), [](double n) { return n == 0 || n == -1; }),
             "the HTP cannot check an integer divisor");
+    const auto is_shift = [](double n) { return n > 1 && std::has_single_bit(static_cast<uint64_t>(n)); };
+    require(node.op != "div" || std::ranges::none_of(numbers_of(divisor), is_shift),
+            "the HTP divides by a power of two with a shift, which rounds negative numbers down");
   } else if (node.op == "mod") {
     throw std::runtime_error("QNN has a remainder only for integers");
   } else if (divisor.dtype == DType::float16) {

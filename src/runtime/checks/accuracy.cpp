@@ -1,5 +1,7 @@
 #include "runtime/checks/accuracy.h"
 
+#include <fmt/core.h>
+
 #include "base/elements.h"
 #include "offload/kinds.h"
 
@@ -14,8 +16,16 @@ constexpr double kQuantisedRounding = 0.25;
 bool are_masked(double found, double expected) {
   constexpr double kLeastMask = 4096;
   constexpr double kLeastThatMasks = 256;
-  const bool is_meant_to = expected <= -kLeastMask || offload::narrow_mask(convert<float>(expected)) < expected / 2;
-  return is_meant_to && std::abs(expected) >= kLeastMask && std::copysign(1.0, expected) * found >= kLeastThatMasks;
+  // A mask that is to be subtracted is positive.
+  const bool is_mask = expected <= -kLeastMask ||
+                       (expected > kLeastMask && offload::narrow_mask(convert<float>(expected)) < expected / 2);
+  return is_mask && std::copysign(1.0, expected) * found >= kLeastThatMasks;
+}
+
+/// Infinite where only one is a NaN or an infinity.
+double difference(double found, double expected) {
+  if (found == expected || (std::isnan(found) && std::isnan(expected))) return 0;
+  return std::isnan(found - expected) ? INFINITY : std::abs(found - expected);
 }
 
 }  // namespace
@@ -31,13 +41,11 @@ double distance(const Tensor& found, const Tensor& expected, const Meaning& mean
   double largest = 0;
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (meaning.mask && are_masked(values[i], wanted[i])) continue;
-    const bool same = values[i] == wanted[i] || (std::isnan(values[i]) && std::isnan(wanted[i]));
-    differing += !same;
-    if (!std::isfinite(values[i]) || !std::isfinite(wanted[i])) {
-      if (same || meaning.discrete) continue;
-      return INFINITY;
-    }
-    const double error = std::max(std::abs(values[i] - wanted[i]) - slack, 0.0);
+    const double apart = difference(values[i], wanted[i]);
+    differing += apart > 0;
+    if (apart == 0 && !std::isfinite(wanted[i])) continue;
+    if (std::isinf(apart) && !meaning.discrete) return INFINITY;
+    const double error = std::max(apart - slack, 0.0);
     const double size = std::abs(wanted[i] - meaning.zero);
     squared_error += error * error;
     squared_size += size * size;
@@ -48,6 +56,18 @@ double distance(const Tensor& found, const Tensor& expected, const Meaning& mean
   // Against nothing but zeros, an error can only be absolute.
   if (largest == 0) return worst;
   return std::max(std::sqrt(squared_error / squared_size), meaning.by_element ? worst / largest : 0);
+}
+
+std::string describe_worst(const Tensor& found, const Tensor& expected, const Meaning& meaning) {
+  const std::vector<double> values = to_doubles(found);
+  const std::vector<double> wanted = to_doubles(expected);
+  size_t worst = 0;
+  double largest = 0;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    const double apart = meaning.mask && are_masked(values[i], wanted[i]) ? 0 : difference(values[i], wanted[i]);
+    if (apart > largest) largest = apart, worst = i;
+  }
+  return fmt::format("element {} is {:.6g}, and {:.6g} on the CPU", worst, values[worst], wanted[worst]);
 }
 
 Standard::Standard(const offload::Region& region, double tolerance)

@@ -22,6 +22,8 @@ struct Meaning {
 
 /// The error as `NodeDiff` defines it, with `slack` taken off each element's difference.
 double distance(const Tensor& found, const Tensor& expected, const Meaning& meaning, double slack = 0);
+/// Names the element that is furthest off.
+std::string describe_worst(const Tensor& found, const Tensor& expected, const Meaning& meaning);
 
 /// The errors that a region may have.
 struct Limits {

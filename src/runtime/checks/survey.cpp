@@ -99,7 +99,7 @@ Finding Survey::examine_alone(size_t place, std::set<TensorId>& lost) {
     if (std::optional<DeviceCall> call = call_for(place, reference_)) {
       const Tensors& found = call->run();
       node.alone = largest_distance(found, reference_, standard_);
-      if (is_wrong(place, found)) node.reason = fmt::format("a wrong answer, with an error of {:.2g}", *node.alone);
+      node.reason = find_mistake(place, found);
     }
   } catch (const Error& error) {
     finding.failed = true;
@@ -133,26 +133,31 @@ void Survey::add_ranges(size_t place, NodeDiff& node) const {
   }
 }
 
-bool Survey::is_wrong(size_t place, const Tensors& found) {
+std::string Survey::find_mistake(size_t place, const Tensors& found) {
   const double limit = standard_.limits().step;
   const bool quantises = std::holds_alternative<ops::Quantize>(units_[members_[place]].steps.back()->op);
-  const auto differs_from = [&](const Tensors& expected) {
-    return std::ranges::any_of(found, [&](const auto& result) {
-      const auto& [id, value] = result;
-      Meaning meaning = standard_.meaning(id);
-      meaning.discrete &= !quantises;
-      meaning.by_element = true;
-      // A step for the rounding, and what the floats before it may be off by. Many devices flush subnormal halves.
-      const double slack = quantises ? 1 + std::floor(std::ldexp(limit, bit_width(value.dtype()) - 1))
-                           : standard_.half_precision() ? 0x1p-14
-                                                        : 0;
-      return distance(value, expected.at(id), meaning, slack) > (meaning.discrete ? 0 : limit);
-    });
+  const auto differs = [&](TensorId id, const Tensors& expected) {
+    const Tensor& value = found.at(id);
+    Meaning meaning = standard_.meaning(id);
+    meaning.discrete &= !quantises;
+    // A step for the rounding, and what the floats before it may be off by. Many devices flush subnormal halves.
+    double slack = standard_.half_precision() ? 0x1p-14 : 0;
+    if (quantises) slack = 1 + std::floor(std::ldexp(limit, bit_width(value.dtype()) - 1));
+    const auto exceeds = [&](bool by_element, double most) {
+      meaning.by_element = by_element;
+      return distance(value, expected.at(id), meaning, slack) > (meaning.discrete ? 0 : most);
+    };
+    // Narrow accumulators put a few quantised elements several steps out.
+    return quantises ? exceeds(false, limit) || exceeds(true, 5 * limit) : exceeds(true, limit);
   };
-  if (!differs_from(reference_)) return false;
-  // A step that magnifies the rounding of its inputs is not at fault for that.
-  return !standard_.half_precision() ||
-         differs_from(CpuPiece(units_, {members_[place]}, machine_, true).run(reference_));
+  for (const auto& [id, value] : found) {
+    if (!differs(id, reference_)) continue;
+    // A step that magnifies the rounding of its inputs is not at fault for that.
+    if (standard_.half_precision() && !differs(id, CpuPiece(units_, {members_[place]}, machine_, true).run(reference_)))
+      continue;
+    return "a wrong answer: " + describe_worst(value, reference_.at(id), standard_.meaning(id));
+  }
+  return "";
 }
 
 std::string Survey::find_overflow(size_t place, const NodeDiff& node, bool is_right,

@@ -52,7 +52,8 @@ class Survey {
   std::optional<DeviceCall> call_for(size_t place, const Tensors& known);
   Finding examine_alone(size_t place, std::set<TensorId>& lost);
   void add_ranges(size_t place, NodeDiff& node) const;
-  bool is_wrong(size_t place, const Tensors& found);
+  /// These two give "" where there is none.
+  std::string find_mistake(size_t place, const Tensors& found);
   std::string find_overflow(size_t place, const NodeDiff& node, bool is_right, const std::set<TensorId>& lost) const;
 
   /// Looks for the cause of an error that no unit shows alone.

@@ -78,6 +78,8 @@ std::span<const Row> element_wise_rows() {
       {"div", "div(<3,5>, <3,1 0.5..4>)"},
       {"div/large", "div(<5 values=20000,-30000,8000,1,3>, <5 values=20000,40000,-32000,2,4>)"},
       {"div/constant_first", "div(<const 5>, <3,5 -4..-0.5>)"},
+      {"div/power_of_two", "div(<int32 8 values=-9,-8,-7,-1,0,1,7,9>, <const int32 1 values=4>)"},
+      {"mod/power_of_two", "mod(<int32 8 values=-9,-8,-7,-1,0,1,7,9>, <const int32 1 values=4>)"},
       {"div/int32", "div(<int32 3,5>, <int32 5 values=3,-7,2,-2,9>)"},
       {"pow", "pow(<3,5 0.5..3>, <3,5 -2..2>)"},
       {"pow/square", "pow(<3,5>, 2.0)"},

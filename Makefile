@@ -21,6 +21,7 @@ BIN = $(CURDIR)/.venv/bin
 CONFIGURE = cmake -DOFFRAMP_WERROR=$(WERROR) --log-level=WARNING --preset
 WITH_PYTHON = -DOFFRAMP_PYTHON=ON -DPython_EXECUTABLE=$(BIN)/python
 WITH_PACKAGE = PYTHONPATH=$(CURDIR)/build/release/python
+IN_PARALLEL = --numprocesses $(JOBS) --dist loadfile
 CXX_FILES = $(shell find include src delegates cli python examples tests -name '*.cpp' -o -name '*.cc' -o -name '*.[ch]')
 
 export CMAKE_BUILD_PARALLEL_LEVEL = $(JOBS)
@@ -40,7 +41,7 @@ demo: build-packages
 test: build
 	$(INSTALL) chromium
 	ctest --preset release
-	$(WITH_PACKAGE) $(BIN)/pytest
+	$(WITH_PACKAGE) $(BIN)/pytest $(IN_PARALLEL)
 
 test-drivers: test-packages
 	$(CONFIGURE) release
@@ -53,8 +54,8 @@ lint: test-packages .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	$(CONFIGURE) edit $(WITH_PYTHON)
-	$(BIN)/python scripts/tidy.py build/edit
+	$(CONFIGURE) release $(WITH_PYTHON)
+	$(BIN)/python scripts/tidy.py build/release
 
 format: .venv/lint.installed
 	@$(BIN)/clang-format -i $(CXX_FILES)
@@ -72,7 +73,7 @@ endef
 
 asan: build
 	$(call test-preset,asan)
-	$(WITH_PACKAGE) $(BIN)/pytest --command build/asan/bin/offramp tests/python/test_cli_*.py
+	$(WITH_PACKAGE) $(BIN)/pytest $(IN_PARALLEL) --command build/asan/bin/offramp tests/python/test_cli_*.py
 
 # ThreadSanitizer cannot place its shadow memory under the wider address randomisation of newer kernels.
 tsan: test-packages

@@ -118,6 +118,18 @@ set_target_properties(offramp_shared PROPERTIES OUTPUT_NAME offramp VERSION ${PR
                       LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 offramp_link_driver(${PROJECT_BINARY_DIR}/lib)
 
+if(OFFRAMP_RUNTIME_ONLY)
+  # Optimised together, the cold layers share their templates and lose what nothing calls. The kernels stay apart, since
+  # each has flags for its instruction set.
+  get_target_property(delegates offramp_delegates INTERFACE_LINK_LIBRARIES)
+  foreach(target base ops graph program format passes offload runtime capi shared driver)
+    set_target_properties(offramp_${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+  endforeach()
+  if(delegates)
+    set_target_properties(${delegates} PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+  endif()
+endif()
+
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   include(GNUInstallDirs)
   install(TARGETS offramp_shared)

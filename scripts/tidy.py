@@ -26,6 +26,10 @@ def sources_in(file: Path, build: Path) -> list[Path]:
     return [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text())]
 
 
+def configuration_for(source: Path) -> Path:
+    return next(folder / ".clang-tidy" for folder in source.parents if (folder / ".clang-tidy").exists())
+
+
 def commands_by_file(build: Path, parts: list[str]) -> dict[str, dict[str, str]]:
     """One command a source: a kernel is compiled for each instruction set, and is checked for the last and widest."""
     by_source = {
@@ -39,17 +43,19 @@ def commands_by_file(build: Path, parts: list[str]) -> dict[str, dict[str, str]]
 
 
 def main() -> None:
-    commands = commands_by_file(Path(sys.argv[1]).resolve(), sys.argv[2:])
+    build = Path(sys.argv[1]).resolve()
+    commands = commands_by_file(build, sys.argv[2:])
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         Path(database, "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
         def passes(file: str) -> bool:
+            configuration = configuration_for(sources_in(Path(file), build)[0])
             # The build's warning flags are GCC's, and the compiler enforces them.
             arguments = [
                 CLANG_TIDY,
                 "-p",
                 database,
-                f"--config-file={REPOSITORY}/.clang-tidy",
+                f"--config-file={configuration}",
                 "--quiet",
                 "--extra-arg=-w",
                 file,

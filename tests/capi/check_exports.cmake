@@ -1,5 +1,5 @@
 # Fails unless the shared LIBRARY exports each function that HEADER declares, and nothing else.
-execute_process(COMMAND ${NM} --dynamic --defined-only --format=just-symbols ${LIBRARY}
+execute_process(COMMAND ${NM} --dynamic --defined-only --extern-only --format=just-symbols ${LIBRARY}
                 OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "[^\n]+" exported "${listing}")
 

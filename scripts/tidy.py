@@ -49,17 +49,9 @@ def main() -> None:
         Path(database, "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
         def passes(file: str) -> bool:
-            configuration = configuration_for(sources_in(Path(file), build)[0])
+            configuration = f"--config-file={configuration_for(sources_in(Path(file), build)[0])}"
             # The build's warning flags are GCC's, and the compiler enforces them.
-            arguments = [
-                CLANG_TIDY,
-                "-p",
-                database,
-                f"--config-file={configuration}",
-                "--quiet",
-                "--extra-arg=-w",
-                file,
-            ]
+            arguments = [CLANG_TIDY, "-p", database, configuration, "--quiet", "--extra-arg=-w", file]
             result = subprocess.run(arguments, capture_output=True, text=True)
             if result.returncode:
                 print(result.stdout + result.stderr, flush=True)

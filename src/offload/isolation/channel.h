@@ -94,8 +94,8 @@ class Reader {
   template <class T>
   std::vector<T> array() {
     const std::span<char> run = bytes();
-    const auto* items = reinterpret_cast<const T*>(run.data());
-    return {items, items + run.size() / sizeof(T)};
+    const std::span items(reinterpret_cast<const T*>(run.data()), run.size() / sizeof(T));
+    return {items.begin(), items.end()};
   }
 
  private:

@@ -142,7 +142,7 @@ bool Verifier::Run::judge(const offload::Region& region, Standing& standing, con
   // A later op may hide an overflow now, and not on other inputs. A tolerance says that only the answer counts.
   const bool seeks_overflow = checked_.insert(&region).second && standing.trust != Trust::full &&
                               standard.half_precision() && machine.policy.tolerance == 0;
-  Verdict::Pass pass = standing.pass.value_or(Verdict::Pass());
+  Pass pass = standing.pass.value_or(Pass());
   const double trusted = std::clamp(2 * pass.excused, limits.trusted, limits.rounding);
   if (error > trusted || (seeks_overflow && meets_overflow(region, standard, inputs, machine))) {
     // Few devices keep a NaN faithfully, and one bad input must not cost the device for good.

@@ -5,21 +5,20 @@
 
 namespace offramp::checks {
 
+/// A region that has passed its checks.
+struct Pass {
+  double error = 0;
+  /// The largest error that a survey has put down to rounding.
+  double excused = 0;
+
+  bool operator==(const Pass&) const = default;
+};
+
 /// What checks have found for one program and one set of shapes.
 struct Verdict {
-  struct Pass {
-    double error = 0;
-    /// The largest error that a survey has put down to rounding.
-    double excused = 0;
-
-    bool operator==(const Pass&) const = default;
-  };
-
   offload::Faults faults{};
   /// By a region's signature and delegate.
   std::map<offload::Pairing, Pass> passes{};
-
-  bool operator==(const Verdict&) const = default;
 };
 
 /// Checks the regions of one placement against the CPU. Any thread may call it.
@@ -48,7 +47,7 @@ class Verifier {
     /// These two hold weights, so they last only while they may soon be needed.
     std::optional<CpuPiece> on_cpu;
     std::optional<Survey> survey;
-    std::optional<Verdict::Pass> pass;
+    std::optional<Pass> pass;
     /// Stands for the places where the CPU too has given NaN or infinity.
     std::string usual_infinities;
   };

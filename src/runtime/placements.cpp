@@ -8,6 +8,13 @@ namespace {
 
 constexpr size_t kKeptPlacements = 8;
 
+bool draws_at_random(const Program& program) {
+  return std::ranges::any_of(program.steps(), [](const Step& step) {
+    return std::holds_alternative<ops::Random>(step.op) ||
+           std::ranges::any_of(step.bodies, [](const auto& body) { return draws_at_random(*body); });
+  });
+}
+
 }  // namespace
 
 Placements::Placed::Placed(Grounds grounds, offload::Placement placement, Placements& owner)
@@ -124,12 +131,16 @@ auto Placements::with_placement(const std::vector<Tensor>& inputs, const Action&
 std::optional<std::vector<Tensor>> Placements::run_checked(Placed& placed, const std::vector<Tensor>& inputs,
                                                            RunControl control, bool checks_all) {
   if (!placed.verifier) return placed.executor.run(inputs, control);
-  checks::Verifier::Run watcher(*placed.verifier, inputs, control, checks_all);
+  checks::Verifier::Run watcher(*placed.verifier, control, checks_all);
   control.watcher = &watcher;
   std::vector<Tensor> outputs = placed.executor.run(inputs, control);
   if (watcher.finish()) records_.write(placed.grounds.shapes, placed.verifier->verdict());
-  // These outputs are right already. Starting again also checks the regions that take the place of the wrong ones.
-  return watcher.met_faults() ? std::nullopt : std::optional(std::move(outputs));
+  if (!watcher.met_faults()) return outputs;
+  // These outputs are right already. Starting again checks the regions that take the place of the wrong ones, which has
+  // to wait for the next run where it would draw other random numbers.
+  if (!draws_at_random(program_)) return std::nullopt;
+  place(placed.grounds.shapes, &placed);
+  return outputs;
 }
 
 std::vector<Tensor> Placements::run(const std::vector<Tensor>& inputs, const RunControl& control) {

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "runtime/checks/diff.h"
+#include "runtime/checks/scans.h"
 #include "runtime/output_buffers.h"
 #include "runtime/source.h"
 #include "runtime/variants.h"
@@ -77,6 +78,16 @@ class Session::Impl {
     fail(ErrorCode::invalid_input, "the model has no entry {}; it has {}", quote_if_needed(name), join(names));
   }
 
+  RunControl control_for(const std::vector<NamedTensor>& inputs, const RunOptions& options,
+                         const OutputBuffers& buffers) const {
+    const auto is_zero = [](const NamedTensor& input) {
+      return input.tensor && checks::is_all_zeros(input.tensor.data(), input.tensor.byte_size());
+    };
+    const bool is_on_zeros = machine.policy.verifies && !inputs.empty() && std::ranges::all_of(inputs, is_zero);
+    return {
+        .destinations = buffers.destinations(), .cancel = options.cancel, .warm_up = options.warm_up || is_on_zeros};
+  }
+
   /// Calls `action` with what is compiled for these inputs, with their tensors, and with the outputs' buffers.
   template <class Action>
   auto with_inputs(const std::vector<NamedTensor>& inputs, const RunOptions& options, const Action& action) {
@@ -133,8 +144,7 @@ std::string_view Session::instruction_set() const { return impl_->machine.kernel
 
 std::vector<NamedTensor> Session::run(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
   const auto run = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers& buffers) {
-    std::vector<Tensor> outputs =
-        entry.placements.run(tensors, {buffers.destinations(), options.cancel, nullptr, options.warm_up});
+    std::vector<Tensor> outputs = entry.placements.run(tensors, impl_->control_for(inputs, options, buffers));
     return entry.interface.collect(buffers.deliver(std::move(outputs)), impl_->variables);
   };
   return impl_->with_inputs(inputs, options, run);
@@ -153,7 +163,7 @@ Explanation Session::explain(std::string_view entry) const {
 
 Explanation Session::profile(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
   const auto profile = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers& buffers) {
-    return entry.placements.profile(tensors, {buffers.destinations(), options.cancel, nullptr, options.warm_up});
+    return entry.placements.profile(tensors, impl_->control_for(inputs, options, buffers));
   };
   return impl_->with_inputs(inputs, options, profile);
 }

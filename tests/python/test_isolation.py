@@ -505,3 +505,19 @@ def test_qualcomms_emulator_is_found_and_runs_in_the_child(isolated, monkeypatch
         assert qnn.error_of(session, qnn.cnn()) < 0.01
         assert str(folder.resolve()) in Path(f"/proc/{isolated.children()[-1]}/maps").read_text()
         del session
+
+
+@pytest.mark.parametrize("run", [1, 2, 4])
+def test_a_crash_during_a_check(isolated, run):
+    isolated.crash(f"run:{run}")
+    session = isolated.open(MODEL, verify=True)
+    for _ in range(3):
+        assert_as_cpu(session, MODEL)
+    assert isolated.crashes()
+
+
+def test_a_crash_while_measuring_moves_only_its_region(isolated):
+    isolated.crash("run *exp*")
+    session = isolated.open(chain("Exp", "Sin", "Erf", "Cos"), placement="measured")
+    assert "SIGABRT" in on_cpu(session)["EXP0"]
+    assert [time["device"] for time in session.explain()["measurements"][-1]["times"]] == ["cpu", "faulty"]

@@ -34,7 +34,8 @@ def calls_in(faulty, action):
 def test_a_right_device_keeps_all_and_is_then_only_run(faulty, warnings):
     session = faulty.open(MODEL, verify=True)
     assert errors(session) == [None]
-    assert calls_in(faulty, lambda: assert_as_cpu(session, MODEL)) == ["run"]
+    assert_as_cpu(session, MODEL)
+    assert calls_in(faulty, lambda: session.run(X)) == ["run"]
     assert errors(session)[0] < 1e-6
     assert (on_cpu(session), warnings()) == ({}, [])
 
@@ -67,7 +68,7 @@ def test_all_faults_are_found_in_one_pass(faulty):
     session = faulty.open(model, "wrong=cos", verify=True)
     calls = calls_in(faulty, lambda: assert_as_cpu(session, model))
     assert list(on_cpu(session)) == ["COS1", "COS3", "ERF4", "COS6"]
-    assert calls.count("compile") == 3  # the steps of either region, and the new placement
+    assert calls.count("compile") == 6  # the steps of two regions, the new placement, and the steps of its three
 
 
 def test_a_fault_that_shows_only_beside_another_node(faulty):
@@ -143,6 +144,71 @@ def test_a_warm_up_on_zeros_does_not_count(faulty, tmp_path):
     assert list(on_cpu(session)) == ["T"]
 
 
+def test_a_warm_up_that_overflows_gets_the_cpus_answer_and_moves_nothing(faulty):
+    model = onnx_model(
+        "(float[2,3] x) => (float[2,3] y) { a = Abs(x)  b = Add(a, e)  c = Div(k, b)  y = Mul(c, x) }",
+        e=np.float32(1e-3),
+        k=np.float32(100),
+    )
+    session = faulty.open(model, "half=1", verify=True)
+    for inputs in (ZEROS, ZEROS, X):
+        assert_as_cpu(session, model, inputs, 3e-3)
+    assert on_cpu(session) == {}
+
+
+def test_what_a_state_of_zeros_hides_is_found_in_the_next_run(faulty, tmp_path):
+    model = onnx_model(
+        "(float[2,3] x, float[2,3] h) => (float[2,3] n, float[2,3] y) { t = MatMul(h, w)  n = Add(x, t)  y = Neg(n) }",
+        w=normal(3, 3, seed=4),
+    )
+    options = {"verify": True, "state": {"n": "h"}, "cache_dir": tmp_path}
+    faulty.open(model, "wrong=matmul,flaw=factor", **options).run(X)
+    session, cpu = faulty.open(model, "wrong=matmul,flaw=factor", **options), offramp.Session(model, state={"n": "h"})
+    for inputs in (ZEROS, ZEROS, X, X, X):
+        np.testing.assert_allclose(session.run(inputs)["y"], cpu.run(inputs)["y"], atol=1e-5)
+
+
+@pytest.mark.parametrize("flaw", ["offset", "factor"])
+def test_a_nan_in_the_first_input_proves_nothing(faulty, flaw):
+    model, x = layer(rows=1), X["x"][:1]
+    session = faulty.open(model, f"wrong=matmul,flaw={flaw}", verify=True)
+    for inputs in (x * 0, x * np.nan, x):
+        assert_as_cpu(session, model, {"x": inputs})
+
+
+@pytest.mark.parametrize("ending", ["y = Concat<axis = 1>(p, q)", "c = Less(q, p)  y = Where(c, p, x)"])
+def test_a_fault_that_the_first_answer_hardly_shows(faulty, ending):
+    model = onnx_model(
+        f"(float[2,3] x) => (float[2,n] y) {{ p = Mul(x, k)  q = Sigmoid(x)  {ending} }}", k=np.float32(640)
+    )
+    session = faulty.open(model, "half=1,wrong=sigmoid,flaw=factor", verify=True)
+    session.run(X)
+    assert list(on_cpu(session)) == ["Q"]
+
+
+def test_a_long_region_is_compared_a_few_steps_at_a_time(faulty):
+    model = chain(*["Sin", "Cos"] * 30, "Abs", "Neg", "Sigmoid", "Neg", "Relu")
+    session = faulty.open(model, "wrong=abs", verify=True)
+    session.run(X)
+    assert list(on_cpu(session)) == ["ABS60"]
+    assert max(bundle.count("|") + 1 for bundle in faulty.noted("compile")) == 32
+
+
+def test_a_sum_that_cancels_is_no_fault(faulty):
+    model = onnx_model("(float[64,9] x) => (float[64,9] y) { m = ReduceMean<axes = [0]>(x)  y = Sub(x, m) }")
+    x = normal(64, 9)
+    session = faulty.open(model, verify=True)
+    session.run({"x": x - x.mean(0)})
+    assert on_cpu(session) == {}
+
+
+def test_seeded_draws_are_those_of_the_cpu(faulty):
+    model = onnx_model("(float[2,3] x) => (float[2,3] y) { r = RandomUniformLike<seed = 1.0>(x)  y = Cos(r) }")
+    session, cpu = faulty.open(model, "wrong=cos", verify=True), offramp.Session(model)
+    for _ in range(2):
+        np.testing.assert_allclose(session.run(X)["y"], cpu.run(X)["y"], atol=1e-6)
+
+
 class TestRounding:
     DEEP = chain(*["Tanh", "Exp", "Sin", "Exp", "Cos"] * 4, shape="8,16")
     INPUTS = {"x": normal(8, 16)}
@@ -178,6 +244,12 @@ class TestRounding:
         wrong = faulty.open(model, "half=1,wrong=arg_max", verify=True)
         assert wrong.run({"x": np.array([[1, 2, 0]], np.float32)})["y"] == 1
 
+    def test_many_that_go_the_wrong_way_are_too_much(self, faulty):
+        model = onnx_model(
+            "(float[200,10] x) => (int64[200,1] y) { a = Add(x, k)  y = ArgMax<axis = 1>(a) }", k=np.float32(1000)
+        )
+        assert_as_cpu(faulty.open(model, "half=1", verify=True), model, {"x": normal(200, 10)})
+
     def test_a_mask_is_no_overflow_and_hides_no_fault(self, faulty):
         mask = np.array([0, 0, np.finfo(np.float32).min], np.float32)
         model = onnx_model("(float[2,3] x) => (float[2,3] y) { a = Add(x, m)  y = Softmax(a) }", m=mask)
@@ -189,14 +261,14 @@ class TestRounding:
     def test_quantised_steps(self, faulty):
         model = onnx_model(
             """(float[2,3] x) => (float[2,3] y) { q = QuantizeLinear(x, s, z)  d = DequantizeLinear(q, s, z)
-               t = Tanh(d)  r = QuantizeLinear(t, s, z)  e = DequantizeLinear(r, s, z)  y = Sin(e) }""",
+               t = Tanh(d)  r = QuantizeLinear(t, s, z)  e = DequantizeLinear(r, s, z)  f = Sin(e)  y = Cos(f) }""",
             s=np.float32(0.02),
             z=np.uint8(128),
         )
-        for options, moved in (("half=1", False), ("wrong=tanh", True)):
+        for options, moved in (("half=1", ""), ("wrong=tanh", "T"), ("wrong=cos,after=sin,flaw=factor", "Y")):
             session = faulty.open(model, options, verify=True)
-            assert_as_cpu(session, model, tolerance=0.03)
-            assert ("T" in on_cpu(session), "Y" in on_cpu(session)) == (moved, False)
+            assert_as_cpu(session, model, tolerance=0.02)
+            assert set(on_cpu(session)) & set("TFY") == set(moved)
 
 
 class TestOverflow:
@@ -228,6 +300,17 @@ class TestOverflow:
         assert_as_cpu(session, model, {"x": X["x"] * 1e7}, 2e-3)
         assert list(on_cpu(session)) == ["ABS0", "TANH1"]
 
+    def test_of_one_input_is_not_held_against_later_ones(self, faulty, tmp_path):
+        model, huge = chain("Abs", "Tanh"), {"x": X["x"] * 1e7}
+        strict = faulty.open(model, "half=1", verify=True, fallback=False)
+        strict.run(X)
+        assert "ABS0" in error_of("device", lambda: strict.run(huge))
+        assert_as_cpu(strict, model, tolerance=2e-3)
+        session = faulty.open(model, "half=1", verify=True, cache_dir=tmp_path)
+        session.run(X)
+        session.run(huge)
+        assert on_cpu(faulty.open(model, "half=1", verify=True, cache_dir=tmp_path)) == {}
+
 
 class TestLaterRuns:
     MODEL = chain("Abs", "Neg", "Abs")
@@ -243,7 +326,8 @@ class TestLaterRuns:
     def test_an_infinity_that_the_cpu_gives_too_moves_nothing(self, faulty):
         model = chain("Exp", "Neg")
         session = faulty.open(model, verify=True)
-        for inputs in (X, self.BIG, self.BIG):
+        session.run(X)
+        for inputs in (self.BIG, self.BIG):
             assert calls_in(faulty, lambda: assert_as_cpu(session, model, inputs)) == ["run"]  # noqa: B023
 
     def test_a_nan_in_the_input_gets_the_cpus_answer_and_moves_nothing(self, faulty):

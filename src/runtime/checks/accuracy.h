@@ -27,7 +27,7 @@ std::string describe_worst(const Tensor& found, const Tensor& expected, const Me
 
 /// The errors that a region may have.
 struct Limits {
-  /// Up to this, nothing is looked into.
+  /// Up to this, its answer seems right.
   double trusted;
   /// Of one step, on the same inputs as the CPU's.
   double step;
@@ -43,7 +43,6 @@ class Standard {
 
   const Limits& limits() const { return limits_; }
   bool half_precision() const { return half_precision_; }
-  bool quantised() const { return quantised_; }
 
   Meaning meaning(TensorId tensor) const;
   /// The share of its elements that the device's floats cannot hold.

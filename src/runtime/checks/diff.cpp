@@ -145,7 +145,7 @@ Reproducer make_reproducer(const offload::Region& region, const Finding& finding
 
 void add_region(const offload::Region& region, const Subject& subject, Machine& machine,
                 const std::atomic<bool>* cancel, Diff& diff) {
-  Survey survey(region, subject.standard, machine);
+  Survey survey(region, subject.standard, machine, true);
   std::vector<Finding> findings = survey.examine(subject.inputs, subject.error, cancel);
   survey.accumulate(subject.drifted.value_or(subject.inputs), findings);
   for (const Finding& finding : findings) {

@@ -69,6 +69,19 @@ class Measurer {
     return timings_.empty() || !delegates_.may_fall_back() || std::chrono::steady_clock::now() < deadline_;
   }
 
+  /// Compiling does not count against the time: on an NPU it may take all of it, and the result is kept for good.
+  template <class Action>
+  auto untimed(const Action& action) {
+    const Deadline start = std::chrono::steady_clock::now();
+    auto result = action();
+    deadline_ += std::chrono::steady_clock::now() - start;
+    return std::move(result.front());
+  }
+
+  offload::Placement place_untimed(const offload::Request& request) {
+    return untimed([&] { return placer_.place({request}); });
+  }
+
   /// Offers the delegate all that has no device yet.
   void try_delegate(int delegate, Outcome& outcome) {
     Measured& measured = outcome.measured;
@@ -77,7 +90,7 @@ class Measurer {
     trial.keeps_units = true;
     for (const auto& [name, other] : measured.allowed)
       trial.faults[{name, delegate}] = "another delegate gains more from it";
-    offload::Placement placement = std::move(placer_.place({trial}).front());
+    offload::Placement placement = place_untimed(trial);
     measured.reasons.merge(placement.refusals);
 
     std::ranges::stable_sort(placement.regions, std::greater(), [](const auto& region) { return flops_of(*region); });
@@ -99,12 +112,13 @@ class Measurer {
     }
   }
 
-  std::optional<offload::DeviceGraph> graph_on(int delegate, const offload::Region& region) const {
-    if (delegate == region.delegate()) return region.graph();
+  std::optional<offload::DeviceGraph> graph_on(int delegate, const offload::Region& region) {
+    const offload::CompiledGraph& own = region.compiled();
+    if (delegate == region.delegate() && !own.device->has_lost(own.bundle, own.index)) return region.graph();
     const auto is_barred = [&](const NodeInfo& node) { return request_.faults.contains({node.name, delegate}); };
     const std::shared_ptr<offload::Device>& device = delegates_.all()[delegate].device;
     if (!device || std::ranges::any_of(region.nodes(), is_barred)) return std::nullopt;
-    return compile_pieces(device, *region.members().units, {region.members().places}).front();
+    return untimed([&] { return compile_pieces(device, *region.members().units, {region.members().places}); });
   }
 
   Timing time_region(const offload::Region& region) {
@@ -179,7 +193,7 @@ class Measurer {
     if (std::ranges::any_of(request_.program.steps(), has_bodies)) return;
     offload::Request request = request_;
     measured.narrow(request);
-    offload::Placement placement = std::move(placer_.place({request}).front());
+    offload::Placement placement = place_untimed(request);
     if (placement.program.steps().size() <= 1) return;
 
     const Progress progress("timing the whole model");
@@ -208,7 +222,7 @@ class Measurer {
   offload::Placer& placer_;
   Machine& machine_;
   const offload::Delegates& delegates_;
-  const Deadline deadline_;
+  Deadline deadline_;
   /// By the regions' signatures.
   std::map<std::string, Timing> timings_;
   bool failed_ = false;

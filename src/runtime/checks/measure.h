@@ -21,8 +21,8 @@ struct Measured {
 
 constexpr std::chrono::seconds kMeasuringTime{20};
 
-/// Times the regions that each delegate would make, on each device and on the CPU, with made-up inputs. Once `time` has
-/// passed it starts on no other, and leaves those to the CPU.
+/// Times the regions that each delegate would make, on each device and on the CPU, with made-up inputs. Once that has
+/// taken `time` it starts on no other, and leaves those to the CPU.
 Measured measure(const offload::Request& request, offload::Placer& placer, Machine& machine,
                  std::chrono::steady_clock::duration time = kMeasuringTime);
 

@@ -10,7 +10,7 @@ namespace {
 // A record is its fields in order: a number as its bytes, and a text or a list after its length. Its key holds the
 // release, so no other ever reads it.
 
-void fields(auto& archive, Pass& pass) { archive(pass.error), archive(pass.excused); }
+void fields(auto& archive, Pass& pass) { archive(pass.error), archive(pass.excused), archive(pass.blanks); }
 void fields(auto& archive, Verdict& verdict) { archive(verdict.faults), archive(verdict.passes); }
 void fields(auto& archive, Measurement::Time& time) { archive(time.device), archive(time.microseconds); }
 void fields(auto& archive, Measurement& some) { archive(some.nodes), archive(some.times), archive(some.chosen); }

@@ -31,53 +31,57 @@ double largest_distance(const Tensors& found, const Tensors& expected, const Sta
   return largest;
 }
 
-bool meets_overflow(const offload::Region& region, const Standard& standard, Tensors inputs, Machine& machine) {
-  const auto& [units, members] = region.members();
-  std::map<size_t, size_t> last_readers;
-  for (const size_t unit : members) {
-    for (const size_t producer : units->producers()[unit]) last_readers[producer] = unit;
-  }
-  for (const size_t unit : members) {
-    for (const auto& [id, value] : CpuPiece(*units, {unit}, machine).run(inputs)) {
-      if (standard.overflow(id, value) > 0) return true;
-      inputs[id] = value;
-    }
-    for (const size_t producer : units->producers()[unit]) {
-      if (last_readers[producer] != unit) continue;
-      for (const TensorId id : (*units)[producer].steps.back()->outputs) inputs.erase(id);
-    }
-  }
-  return false;
-}
-
-Survey::Survey(const offload::Region& region, const Standard& standard, Machine& machine)
+Survey::Survey(const offload::Region& region, const Standard& standard, Machine& machine, bool keeps_all)
     : region_(region),
       units_(*region.members().units),
       members_(region.members().places),
       standard_(standard),
-      machine_(machine) {
-  const Progress progress("compiling each step alone");
+      machine_(machine),
+      keeps_all_(keeps_all) {}
+
+void Survey::load(size_t begin, size_t end) {
+  if (on_device_.contains(begin) && on_device_.contains(end - 1)) return;
+  on_cpu_.clear();
+  on_device_.clear();
   std::vector<Places> singles;
-  for (const size_t unit : members_) on_cpu_.emplace_back(units_, singles.emplace_back(1, unit), machine);
-  on_device_ = compile_pieces(region.compiled().device, units_, singles);
+  for (size_t place = begin; place < end; ++place) {
+    on_cpu_.try_emplace(place, units_, singles.emplace_back(1, members_[place]), machine_);
+  }
+  for (auto& graph : compile_pieces(region_.compiled().device, units_, singles)) on_device_[begin++] = std::move(graph);
 }
 
 std::vector<Finding> Survey::examine(const Tensors& inputs, double error, const std::atomic<bool>* cancel) {
+  const Limits& limits = standard_.limits();
   cancel_ = cancel;
   reference_ = inputs;
+  seems_right_ = error <= limits.trusted;
+  const bool traces = !seems_right_ && error > std::min(limits.step, limits.rounding);
+  constexpr size_t kFewUnits = 32;
+  const size_t window = traces || keeps_all_ ? members_.size() : kFewUnits;
+  std::map<size_t, size_t> last_readers;
+  for (const size_t unit : members_) {
+    for (const size_t producer : units_.producers()[unit]) last_readers[producer] = unit;
+  }
+
   std::set<TensorId> lost;
   for (const auto& [id, value] : inputs) lost.insert(id);
   std::vector<Finding> findings;
-  for (Progress progress("comparing each step"); findings.size() < members_.size();) {
-    progress.advance(findings.size(), members_.size());
-    findings.push_back(examine_alone(findings.size(), lost));
+  Progress progress("comparing each step");
+  for (size_t place = 0; place < members_.size(); ++place) {
+    progress.advance(place, members_.size());
+    if (place % window == 0) load(place, std::min(place + window, members_.size()));
+    findings.push_back(examine_alone(place, lost));
+    for (const size_t producer : units_.producers()[members_[place]]) {
+      if (window >= members_.size() || last_readers[producer] != members_[place]) continue;
+      for (const TensorId id : units_[producer].steps.back()->outputs) reference_.erase(id);
+    }
   }
-  if (std::ranges::none_of(findings, &Finding::is_bad)) trace(inputs, error, findings);
+  if (traces && std::ranges::none_of(findings, &Finding::is_bad)) trace(inputs, error, findings);
   return findings;
 }
 
 std::optional<DeviceCall> Survey::call_for(size_t place, const Tensors& known) {
-  std::optional<offload::DeviceGraph>& graph = on_device_[place];
+  std::optional<offload::DeviceGraph>& graph = on_device_.at(place);
   const std::shared_ptr<offload::Device>& device = region_.compiled().device;
   if (graph && device->has_lost(graph->compiled.bundle, graph->compiled.index)) {
     graph = compile_pieces(device, units_, {{members_[place]}}).front();
@@ -90,7 +94,7 @@ std::optional<DeviceCall> Survey::call_for(size_t place, const Tensors& known) {
 /// `lost` has the tensors that reach the device from the CPU, or will once the units at fault have moved.
 Finding Survey::examine_alone(size_t place, std::set<TensorId>& lost) {
   stop_if_cancelled(cancel_);
-  reference_.merge(on_cpu_[place].run(reference_));
+  reference_.merge(on_cpu_.at(place).run(reference_));
   const NodeInfo& info = region_.nodes()[place];
   Finding finding{{info.name, info.op, info.sources, info.device}, place, place + 1};
   NodeDiff& node = finding.node;
@@ -110,13 +114,13 @@ Finding Survey::examine_alone(size_t place, std::set<TensorId>& lost) {
     node.verdict = NodeDiff::Verdict::overflow;
     node.reason = "16-bit floats overflow: " + overflow;
   }
-  if (finding.is_bad()) lost.insert(on_cpu_[place].outputs().begin(), on_cpu_[place].outputs().end());
+  if (finding.is_bad()) lost.insert(on_cpu_.at(place).outputs().begin(), on_cpu_.at(place).outputs().end());
   return finding;
 }
 
 void Survey::add_ranges(size_t place, NodeDiff& node) const {
   node.least = node.greatest = NAN;
-  for (const TensorId id : on_cpu_[place].outputs()) {
+  for (const TensorId id : on_cpu_.at(place).outputs()) {
     const Tensor& value = reference_.at(id);
     const Meaning meaning = standard_.meaning(id);
     const IntegerRange ends = meaning.quantised ? integer_range(value.dtype()) : IntegerRange{};
@@ -134,14 +138,21 @@ void Survey::add_ranges(size_t place, NodeDiff& node) const {
 }
 
 std::string Survey::find_mistake(size_t place, const Tensors& found) {
+  const Step& step = units_[members_[place]].step();
   const double limit = standard_.limits().step;
   const bool quantises = std::holds_alternative<ops::Quantize>(units_[members_[place]].steps.back()->op);
+  // A sum that cancels has only noise left, and is no fault unless that shows.
+  const bool may_cancel =
+      offload::is_named(step.op, {"reduce_sum", "reduce_mean", "cum_sum", "average_pool", "matmul"});
+  const auto terms = reference_.find(step.inputs[0]);
+  const double noise =
+      seems_right_ && may_cancel && terms != reference_.end() ? largest_magnitude(terms->second) * limit / 20 : 0;
   const auto differs = [&](TensorId id, const Tensors& expected) {
     const Tensor& value = found.at(id);
     Meaning meaning = standard_.meaning(id);
     meaning.discrete &= !quantises;
     // A step for the rounding, and what the floats before it may be off by. Many devices flush subnormal halves.
-    double slack = standard_.half_precision() ? 0x1p-14 : 0;
+    double slack = std::max(noise, standard_.half_precision() ? 0x1p-14 : 0);
     if (quantises) slack = 1 + std::floor(std::ldexp(limit, bit_width(value.dtype()) - 1));
     const auto exceeds = [&](bool by_element, double most) {
       meaning.by_element = by_element;
@@ -162,7 +173,7 @@ std::string Survey::find_mistake(size_t place, const Tensors& found) {
 
 std::string Survey::find_overflow(size_t place, const NodeDiff& node, bool is_right,
                                   const std::set<TensorId>& lost) const {
-  const CpuPiece& piece = on_cpu_[place];
+  const CpuPiece& piece = on_cpu_.at(place);
   for (const TensorId id : piece.inputs()) {
     if (!lost.contains(id) || standard_.overflow(id, reference_.at(id)) == 0) continue;
     return fmt::format("its input reaches {:.3g}", largest_magnitude(reference_.at(id)));

@@ -9,9 +9,6 @@ namespace offramp::checks {
 /// The largest error of `found`, each of which `expected` has too.
 double largest_distance(const Tensors& found, const Tensors& expected, const Standard& standard);
 
-/// Whether the CPU meets a value within the region that the device's floats cannot hold.
-bool meets_overflow(const offload::Region& region, const Standard& standard, Tensors inputs, Machine& machine);
-
 struct Finding {
   NodeDiff node;
   /// The run of the region's units that shows what is wrong with it.
@@ -28,14 +25,15 @@ struct Finding {
 /// to.
 class Survey {
  public:
-  /// All must outlive it.
-  Survey(const offload::Region& region, const Standard& standard, Machine& machine);
+  /// All must outlive it. Unless `keeps_all`, it holds only a few units and their tensors at a time, where it can.
+  Survey(const offload::Region& region, const Standard& standard, Machine& machine, bool keeps_all = false);
 
   /// One for each unit. `error` is that of the region itself on these inputs.
   std::vector<Finding> examine(const Tensors& inputs, double error, const std::atomic<bool>* cancel);
-  /// After `examine`: sets each accumulated error, for a region that the steps before it have given these inputs.
+  /// After `examine`, with `keeps_all`: sets each accumulated error, for a region that the steps before it have given
+  /// these inputs.
   void accumulate(const Tensors& inputs, std::vector<Finding>& findings);
-  /// After `examine`: the CPU's value of each tensor.
+  /// Likewise: the CPU's value of each tensor.
   const Tensors& reference() const { return reference_; }
 
  private:
@@ -48,6 +46,8 @@ class Survey {
     bool settled_ties = false;
   };
 
+  /// Compiles these units for both sides, in place of any others.
+  void load(size_t begin, size_t end);
   /// Nothing where the device cannot be given the unit, or these inputs.
   std::optional<DeviceCall> call_for(size_t place, const Tensors& known);
   Finding examine_alone(size_t place, std::set<TensorId>& lost);
@@ -72,10 +72,13 @@ class Survey {
   const Places& members_;
   const Standard& standard_;
   Machine& machine_;
+  const bool keeps_all_;
   /// These two are by the units' places in the region.
-  std::deque<CpuPiece> on_cpu_;
-  std::vector<std::optional<offload::DeviceGraph>> on_device_;
+  std::map<size_t, CpuPiece> on_cpu_;
+  std::map<size_t, std::optional<offload::DeviceGraph>> on_device_;
   Tensors reference_;
+  /// Whether the region itself has given the right answer.
+  bool seems_right_ = false;
   const std::atomic<bool>* cancel_ = nullptr;
 };
 

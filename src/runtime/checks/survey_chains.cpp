@@ -27,8 +27,6 @@ size_t first_that(size_t low, size_t high, const std::function<bool(size_t)>& pa
 
 void Survey::trace(const Tensors& inputs, double error, std::vector<Finding>& findings) {
   const Limits& limits = standard_.limits();
-  const double usual = standard_.quantised() ? limits.rounding : std::min(limits.step, limits.rounding);
-  if (error <= std::max(usual, limits.trusted)) return;
   const Progress progress("tracing the error");
   const std::vector<bool> none(members_.size());
   const Chain chain = run_chain(inputs, none, false);
@@ -52,36 +50,36 @@ Tensors Survey::run_unit(size_t place, const Tensors& known, bool on_cpu) {
   stop_if_cancelled(cancel_);
   try {
     std::optional<DeviceCall> call = on_cpu ? std::nullopt : call_for(place, known);
-    return call ? call->run() : on_cpu_[place].run(known);
+    return call ? call->run() : on_cpu_.at(place).run(known);
   } catch (const Error&) {
     // Values that have gone wrong may be no valid inputs, and a device that fails is already blamed for it.
-    return on_cpu_[place].run(reference_);
+    return on_cpu_.at(place).run(reference_);
   }
 }
 
 bool Survey::is_close_call(size_t place, const Tensors& known, const Tensors& results) const {
   const Op& op = units_[members_[place]].step().op;
-  const bool chooses = offload::is_named(op, {"arg_min", "arg_max", "top_k"});
   const bool casts_to_integers = offload::is_named(op, {"cast"}) && !is_float(std::get<ops::Cast>(op).to);
-  if (!chooses && !casts_to_integers &&
-      !offload::is_named(op, {"equal", "less", "less_equal", "floor", "ceil", "round", "sign"})) {
+  if (!casts_to_integers && !offload::is_named(op, {"arg_min", "arg_max", "top_k", "equal", "less", "less_equal",
+                                                    "floor", "ceil", "round", "sign"})) {
     return false;
   }
-  for (const TensorId id : on_cpu_[place].inputs()) {
+  for (const TensorId id : on_cpu_.at(place).inputs()) {
     if (!known.contains(id)) continue;
     if (distance(known.at(id), reference_.at(id), standard_.meaning(id)) > standard_.limits().rounding) return false;
   }
   constexpr double kFew = 0.05;
   const auto& [id, value] = *results.begin();
   const double share = distance(value, reference_.at(id), {.discrete = true});
-  return share > 0 && (chooses || share <= std::max(kFew, 1.0 / static_cast<double>(value.size())));
+  return share > 0 && share <= std::max(kFew, 1.0 / static_cast<double>(value.size()));
 }
 
 Survey::Chain Survey::run_chain(const Tensors& inputs, const std::vector<bool>& on_cpu, bool settles_ties) {
   Chain chain{inputs};
   for (size_t place = 0; place < members_.size(); ++place) {
     Tensors results = run_unit(place, chain.values, on_cpu[place]);
-    if (settles_ties && !results.empty() && is_close_call(place, chain.values, results)) {
+    if (settles_ties && machine_.policy.tolerance == 0 && !results.empty() &&
+        is_close_call(place, chain.values, results)) {
       for (auto& [id, value] : results) value = reference_.at(id);
       chain.settled_ties = true;
     }
@@ -101,14 +99,13 @@ void Survey::accumulate(const Tensors& inputs, std::vector<Finding>& findings) {
   const Chain chain = run_chain(inputs, std::vector<bool>(members_.size()), false);
   for (size_t place = 0; place < members_.size(); ++place) {
     Tensors results;
-    for (const TensorId id : on_cpu_[place].outputs()) results[id] = chain.values.at(id);
+    for (const TensorId id : on_cpu_.at(place).outputs()) results[id] = chain.values.at(id);
     findings[place].node.accumulated = largest_distance(results, reference_, standard_);
   }
 }
 
 /// Drivers fuse neighbouring ops, and some faults show only then.
 bool Survey::blame_combinations(const Chain& chain, std::vector<Finding>& findings) const {
-  const double least = standard_.quantised() ? standard_.limits().rounding : standard_.limits().step;
   const offload::Trial trial = [&](const Places& run) -> std::optional<std::string> {
     stop_if_cancelled(cancel_);
     const std::optional<offload::DeviceGraph> graph = compile_pieces(region_.compiled().device, units_, {run}).front();
@@ -119,7 +116,7 @@ bool Survey::blame_combinations(const Chain& chain, std::vector<Finding>& findin
       const double error = largest_distance({{id, value}}, reference_, standard_);
       const double explained =
           explained_by(largest_distance({{id, chain.values.at(id)}}, reference_, standard_), value);
-      if (error <= std::max(least, explained)) continue;
+      if (error <= std::max(standard_.limits().step, explained)) continue;
       return fmt::format("beside the nodes before it, a wrong answer, with an error of {:.2g}", error);
     }
     return std::nullopt;

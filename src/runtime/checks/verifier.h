@@ -10,6 +10,8 @@ struct Pass {
   double error = 0;
   /// The largest error that a survey has put down to rounding.
   double excused = 0;
+  /// The places of the inputs that have so far been blank, as a state is at first. It is checked again once one is not.
+  std::vector<size_t> blanks{};
 
   bool operator==(const Pass&) const = default;
 };
@@ -41,6 +43,9 @@ class Verifier {
 
   struct Standing {
     std::atomic<Trust> trust = Trust::none;
+    std::atomic<bool> has_blanks = false;
+    /// Stands for the places where the CPU too has given NaN or infinity.
+    std::atomic<uint64_t> usual_infinities = 0;
     /// Held during a check, and guards the rest.
     std::mutex mutex;
     std::optional<Standard> standard;
@@ -48,11 +53,12 @@ class Verifier {
     std::optional<CpuPiece> on_cpu;
     std::optional<Survey> survey;
     std::optional<Pass> pass;
-    /// Stands for the places where the CPU too has given NaN or infinity.
-    std::string usual_infinities;
+    /// Whether it is known to overflow or round badly on made-up inputs, which real ones may never make it do.
+    bool spoils_warm_ups = false;
   };
 
-  void condemn(const offload::Region& region, const std::vector<Finding>& findings, bool is_warm_up);
+  /// With `lasts`, later Sessions are to know of it too.
+  void condemn(const offload::Region& region, const std::vector<Finding>& findings, bool lasts);
 
   Machine& machine_;
   std::unordered_map<const offload::Region*, Standing> standings_;
@@ -67,7 +73,8 @@ class Verifier {
 class Verifier::Run final : public offload::Watcher {
  public:
   /// With `checks_all`, also the regions that have passed.
-  Run(Verifier& verifier, const std::vector<Tensor>& inputs, const RunControl& control, bool checks_all);
+  Run(Verifier& verifier, const RunControl& control, bool checks_all)
+      : verifier_(verifier), cancel_(control.cancel), is_warm_up_(control.warm_up), checks_all_(checks_all) {}
 
   void run(const offload::Region& region, const cpu::Call& call, std::vector<DeviceEvent>* events) override;
 
@@ -77,17 +84,27 @@ class Verifier::Run final : public offload::Watcher {
   bool met_faults() const { return met_faults_; }
 
  private:
-  bool is_warm_up();
-  void check(const offload::Region& region, Standing& standing, const cpu::Call& call, bool has_run, bool is_due);
-  /// Says whether the device's answer stands.
-  bool judge(const offload::Region& region, Standing& standing, const Tensors& inputs, double error);
+  /// One call of a region.
+  struct Case {
+    const offload::Region& region;
+    Standing& standing;
+    const cpu::Call& call;
+    /// Not where the region is known to be wrong, or its device cannot hold the inputs.
+    bool has_run;
+  };
+
+  bool fills_a_blank(const Case& some) const;
+  /// Says whether the device's answer stands, as does the next.
+  bool check(const Case& some);
+  bool judge(const Case& some, const Tensors& inputs, double error);
+  void act_on(const Case& some, const std::vector<Finding>& findings);
 
   Verifier& verifier_;
-  const std::vector<Tensor>& inputs_;
-  const bool checks_all_;
   const std::atomic<bool>* cancel_;
-  std::optional<bool> warm_up_;
-  std::set<const offload::Region*> checked_;
+  const bool is_warm_up_;
+  const bool checks_all_;
+  /// The regions that it has checked, and whether each has passed.
+  std::map<const offload::Region*, bool> checked_;
   bool met_faults_ = false;
 };
 

@@ -81,7 +81,7 @@ class Session::Impl {
   RunControl control_for(const std::vector<NamedTensor>& inputs, const RunOptions& options,
                          const OutputBuffers& buffers) const {
     const auto is_zero = [](const NamedTensor& input) {
-      return input.tensor && checks::is_all_zeros(input.tensor.data(), input.tensor.byte_size());
+      return input.tensor && checks::is_all_zeros(input.tensor.dtype(), input.tensor.data(), input.tensor.size());
     };
     const bool is_on_zeros = machine.policy.verifies && !inputs.empty() && std::ranges::all_of(inputs, is_zero);
     return {

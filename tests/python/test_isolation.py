@@ -509,7 +509,7 @@ def test_qualcomms_emulator_is_found_and_runs_in_the_child(isolated, monkeypatch
 
 @pytest.mark.parametrize("run", [1, 2, 4])
 def test_a_crash_during_a_check(isolated, run):
-    isolated.crash(f"run:{run}")
+    isolated.crash("run *", at=run)
     session = isolated.open(MODEL, verify=True)
     for _ in range(3):
         assert_as_cpu(session, MODEL)

@@ -26,6 +26,18 @@ TEST(Scans, FindEachInfinityAndNanInEachFloatType) {
   }
 }
 
+TEST(Scans, TakeZerosOfEitherSignForBlank) {
+  for (const DType dtype : {DType::float16, DType::float32, DType::float64, DType::int8}) {
+    for (int64_t place = 0; place < 11; ++place) {
+      for (const double odd : {-0.0, -128.0}) {
+        std::vector<double> values(11);
+        values[place] = odd;
+        EXPECT_EQ(checks::is_blank(dtype, tensor_from_doubles(dtype, {11}, values).data(), 11), odd == 0);
+      }
+    }
+  }
+}
+
 #ifdef OFFRAMP_FAULTY_PLUGIN
 
 TEST(Measure, StartsOnNoRegionAfterItsTimeButTheFirst) {

@@ -58,13 +58,23 @@ uint64_t find_infinities(DType dtype, const void* elements, int64_t count) {
 
 bool has_nan(DType dtype, const void* elements, int64_t count) { return scan_any(dtype, elements, count).has_nan; }
 
-bool is_all_zeros(const void* elements, size_t bytes) {
-  const auto* first = static_cast<const char*>(elements);
-  return bytes == 0 || (first[0] == 0 && std::memcmp(first, first + 1, bytes - 1) == 0);
+bool is_all_zeros(DType dtype, const void* elements, int64_t count) {
+  uint64_t signs = 0;
+  for (int end = bit_width(dtype); is_float(dtype) && end <= 64; end += bit_width(dtype))
+    signs |= uint64_t{1} << (end - 1);
+  const size_t bytes = byte_size(dtype, count);
+  const size_t words = bytes / sizeof(uint64_t);
+  for (size_t i = 0; i < words; ++i) {
+    if (load_unaligned<uint64_t>(elements, i) & ~signs) return false;
+  }
+  uint64_t rest = 0;
+  for (size_t i = words * sizeof(uint64_t); i < bytes; ++i)
+    rest |= uint64_t{load_unaligned<uint8_t>(elements, i)} << 8 * (i % 8);
+  return (rest & ~signs) == 0;
 }
 
 bool is_blank(DType dtype, const void* elements, int64_t count) {
-  return is_all_zeros(elements, byte_size(dtype, count)) || has_nan(dtype, elements, count);
+  return is_all_zeros(dtype, elements, count) || has_nan(dtype, elements, count);
 }
 
 }  // namespace offramp::checks

@@ -11,7 +11,8 @@ namespace offramp::checks {
 /// Stands for the places and the kinds of its NaNs and infinities. Zero if it has none.
 uint64_t find_infinities(DType dtype, const void* elements, int64_t count);
 
-bool is_all_zeros(const void* elements, size_t bytes);
+/// Of either sign.
+bool is_all_zeros(DType dtype, const void* elements, int64_t count);
 
 /// Whether it would hide a fault: zeros do so in a product, and a NaN in all that it reaches.
 bool is_blank(DType dtype, const void* elements, int64_t count);

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from drivers import Driver
+from drivers import Driver, reset_all
 from faulty import Faulty
 from small_models import REPOSITORY
 
@@ -64,6 +64,12 @@ def find_driver(request):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name}.so is absent: run `make test-drivers`")
 
     return find
+
+
+@pytest.fixture(autouse=True)
+def fresh_drivers():
+    yield
+    reset_all()
 
 
 @pytest.fixture

@@ -23,6 +23,15 @@ class Report:
         self.live = Counter(all_of("live"))
 
 
+STEERED = []
+
+
+def reset_all():
+    """A driver's settings last as long as the process, and would reach whichever test comes next."""
+    while STEERED:
+        STEERED.pop().test_driver_reset()
+
+
 @dataclass
 class Driver:
     path: Path
@@ -42,6 +51,7 @@ class Driver:
         self.set(**settings)
 
     def set(self, **settings):
+        STEERED.append(self.library)
         for key, value in settings.items():
             self.library.test_driver_set(key.encode(), str(value).encode())
 

@@ -14,7 +14,7 @@ MODEL = onnx_model(
        a = Add(x, wide)  b = Sin(a)  c = ReduceMean<axes = [0]>(b)  d = Erf(c)
        e = Mul(d, wide)  f = Cos(e)  g = ReduceMean<axes = [0]>(f)  h = Erf(g)
        i = Sub(h, wide)  j = Exp(i)  k = Sin(j)  y = ReduceMean(k) }""",
-    wide=normal(1500, 1),
+    wide=normal(4000, 1),
 )
 INPUTS = {"x": normal(1, 64)}
 FIRST, SECOND, THIRD = "ABC", "EFG", "IJKY"
@@ -57,7 +57,7 @@ def test_a_later_delegate_gets_a_part_of_a_region_that_the_first_is_slow_at(faul
     model = onnx_model(
         """(float[1,64] x) => (float[1,64] y) {
            a = Add(x, wide)  b = Exp(a)  c = ReduceMean<axes = [0]>(b)  y = Cos(c) }""",
-        wide=normal(1500, 1),
+        wide=normal(4000, 1),
     )
     session = measured(faulty.spec("slow=cos"), other.spec("remembers=1,without=sin+cos"), model=model)
     assert (nodes_on(session, "faulty"), nodes_on(session, "other")) == ("", "ABC")
@@ -77,7 +77,7 @@ def test_the_cache_keeps_the_result(faulty, tmp_path):
 
 def test_a_region_that_is_kept_is_compiled_once(faulty):
     model = onnx_model(
-        "(float[1,64] x) => (float[1,1] y) { a = Add(x, w)  b = Sin(a)  y = ReduceMean(b) }", w=normal(1500, 1)
+        "(float[1,64] x) => (float[1,1] y) { a = Add(x, w)  b = Sin(a)  y = ReduceMean(b) }", w=normal(4000, 1)
     )
     assert on_cpu(measured(faulty.spec("remembers=1"), model=model)) == {}
     assert faulty.count("compile") == 1

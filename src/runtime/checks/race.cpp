@@ -17,10 +17,11 @@ std::vector<double> race(const std::vector<std::function<void()>>& contenders, D
   const auto is_hopeless = [](double time, double best) { return time > 4 * best + 20'000; };
 
   std::vector<double> times(contenders.size(), INFINITY);
-  const Clock::time_point first = Clock::now();
+  Clock::time_point warm;
   for (int round = 0; round < kMostRounds; ++round) {
+    if (round == 1) warm = Clock::now();
     if (round >= kLeastRounds && Clock::now() > deadline) break;
-    if (round >= kUsualRounds && Clock::now() - first > kEnough) break;
+    if (round >= kUsualRounds && Clock::now() - warm > kEnough) break;
     for (size_t i = 0; i < times.size(); ++i) {
       if (round >= kLeastRounds && is_hopeless(times[i], std::ranges::min(times))) continue;
       const Clock::time_point start = Clock::now();

@@ -80,7 +80,7 @@ struct Driver {
   std::unique_lock<std::mutex> enter(const std::string& call) {
     std::unique_lock lock(busy, std::try_to_lock);
     if (!lock) control::complain(call + " came during another call");
-    std::this_thread::yield();
+    if (!remembers) std::this_thread::yield();
     require(!control::fails(call), "the driver failed in " + call);
     return lock;
   }

@@ -1,0 +1,13 @@
+# The kernels go into the library as text, without their comments and indentation.
+file(GLOB kernels CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/kernels/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernels})
+set(entries "")
+foreach(kernel ${kernels})
+  cmake_path(GET kernel STEM stem)
+  file(READ ${kernel} text)
+  string(REGEX REPLACE "//[^\n]*" "" text "${text}")
+  string(REGEX REPLACE "  +" " " text "${text}")
+  string(APPEND entries "{\"${stem}\", R\"cl(${text})cl\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT opencl/kernel_sources.inc @ONLY CONTENT "@entries@")
+target_include_directories(offramp_opencl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/opencl)

@@ -6,7 +6,7 @@
 #   make asan        the C++ and command-line tests under ASan and UBSan
 #   make race        time Offramp beside its peers, for docs/performance.md
 #   make check-all   what is too slow for CI: tsan, arm64, small, clang, package, compiled, random-networks, kirin,
-#                    nnapi and qnn
+#                    nnapi, qnn and opencl
 
 PYTHON ?= python3
 WERROR ?= OFF
@@ -29,7 +29,7 @@ export CTEST_PARALLEL_LEVEL = $(JOBS)
 # The QNN delegate finds the emulator there.
 export VIRTUAL_ENV = $(CURDIR)/.venv
 
-.PHONY: demo test test-drivers lint format asan tsan arm64 clang package random-networks kirin nnapi qnn check-all clean
+.PHONY: demo test test-drivers lint format asan tsan arm64 clang package random-networks kirin nnapi qnn opencl check-all clean
 .PHONY: small compiled zoo race build build-packages test-packages
 .NOTPARALLEL:
 
@@ -39,7 +39,7 @@ demo: build-packages
 	build/release/bin/offramp run examples/demo/shapes.onnx -i examples/demo/star.png --top 3 --labels examples/demo/labels.txt
 
 test: build
-	$(INSTALL) chromium
+	$(INSTALL) chromium pocl-opencl-icd
 	ctest --preset release
 	$(WITH_PACKAGE) $(BIN)/pytest $(IN_PARALLEL)
 
@@ -62,7 +62,7 @@ format: .venv/lint.installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-check-all: tsan arm64 small clang package compiled random-networks kirin nnapi qnn
+check-all: tsan arm64 small clang package compiled random-networks kirin nnapi qnn opencl
 
 # $(call test-preset,NAME[,what runs ctest])
 define test-preset
@@ -114,6 +114,10 @@ nnapi: build
 qnn: build
 	$(WITH_PACKAGE):$(CURDIR)/bench $(BIN)/python tests/python/random_networks.py 150 -d qnn --tolerance 0.03 --share 0.9
 	$(WITH_PACKAGE) $(BIN)/python tests/python/random_ops.py qnn 25
+
+opencl: build zoo
+	$(INSTALL) pocl-opencl-icd oclgrind
+	$(WITH_PACKAGE) $(BIN)/pytest --capture no tests/python/slow_opencl.py
 
 zoo: .venv/created
 	$(BIN)/pip install --quiet uv

@@ -58,7 +58,10 @@ void write_at(global real* y, int4 at, float4 v) {
     store_reals(4, v, y + at.x);
     return;
   }
-  store_real(v.x, y + at.x), store_real(v.y, y + at.y), store_real(v.z, y + at.z), store_real(v.w, y + at.w);
+  store_real(v.x, y + at.x);
+  if (at.y != at.x) store_real(v.y, y + at.y);
+  if (at.z != at.y) store_real(v.z, y + at.z);
+  if (at.w != at.z) store_real(v.w, y + at.w);
 }
 
 #define or_else(v, j, otherwise) (j + (int4)(0, 1, 2, 3) < set.size ? (v) : (float4)(otherwise))

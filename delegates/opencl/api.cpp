@@ -15,6 +15,8 @@ namespace {
 std::atomic<pid_t> first_process = 0;
 
 Library find_library() {
+  // One that is linked or preloaded, as a debugger's is, must be the only one.
+  if (Dl_info loaded{}; dladdr(dlsym(RTLD_DEFAULT, "clGetPlatformIDs"), &loaded)) return Library(loaded.dli_fname);
   // A desktop's loader, what Android lets an app open by name, and the files themselves for a command.
   for (const char* path :
        {"libOpenCL.so.1", "libOpenCL.so", "libOpenCL-pixel.so", "libGLES_mali.so", "libmali.so", "libPVROCL.so",

@@ -61,8 +61,8 @@ class Gpu final : public Device {
     try {
       const Saved saved = read_saved(bytes);
       for (const auto& [key, binary] : saved.binaries) context_.add_binary(key, binary);
-      for (const auto& [signature, tiling] : saved.tilings) tilings_[signature] = tiling;
-      return std::make_unique<Executable>(context_, make_schedule(bundle.graphs, context_.hardware), tilings_);
+      tuner_.add_known(saved.tilings);
+      return std::make_unique<Executable>(context_, make_schedule(bundle.graphs, context_.hardware), tuner_);
     } catch (const std::runtime_error& error) {
       throw std::runtime_error(error.what() + context_.take_complaints());
     }
@@ -70,8 +70,7 @@ class Gpu final : public Device {
 
  private:
   Context context_;
-  /// Of all its bundles, so that other shapes and checks of the same model tune only what is new.
-  Tilings tilings_;
+  Tuner tuner_{context_};
 };
 
 }  // namespace

@@ -75,7 +75,9 @@ void add_product(Builder& builder, const Fused& fused, const Product& p) {
                              builder.slot(fused.output), builder.slot(node.input()), weights,
                              builder.zeros(std::max(p.depth, kPanel) * width), builder.slot(node.input(2)),
                              builder.slot(epilogue.residual)},
-               .multiplications = rows * p.planes * p.columns * taps * p.depth});
+               .multiplications = rows * p.planes * p.columns * taps * p.depth,
+               .sizes = fmt::format("{} {} {} {} {} {} {} {} {}", p.is_depthwise, rows, grid[1], p.columns, p.depth,
+                                    taps, p.planes, p.strides[1], p.up[1])});
 }
 
 void matmul(Builder& builder, const Fused& fused) {

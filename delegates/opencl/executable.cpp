@@ -6,14 +6,12 @@
 
 namespace offramp::delegate::opencl {
 
-Executable::Executable(Context& context, const Schedule& schedule, Tilings& tilings)
-    : context_(context), memory_(context, schedule, programs_) {
-  tune(context, schedule, memory_, tilings);
+Executable::Executable(Context& context, const Schedule& schedule, Tuner& tuner)
+    : context_(context), memory_(context, schedule, programs_), tilings_(tuner.tune(schedule, memory_)) {
   for (const Routine& routine : schedule.routines) {
     Ready& ready = graphs_.emplace_back();
     for (const Launch& launch : routine.launches) {
-      Tiling tiling;
-      if (launch.multiplications > 0) tiling = tilings_[signature_of(launch)] = tilings.at(signature_of(launch));
+      const Tiling tiling = launch.multiplications > 0 ? tilings_.at(launch.sizes) : Tiling();
       programs_.insert(ready.commands.emplace_back(context, launch, tiling, memory_).program());
     }
     for (const Slot slot : routine.inputs)

@@ -8,8 +8,8 @@ namespace offramp::delegate::opencl {
 /// A bundle on the device.
 class Executable final : public Compiled {
  public:
-  /// It tunes the products that `tilings` lacks, and adds them. `context` must outlive it.
-  Executable(Context& context, const Schedule& schedule, Tilings& tilings);
+  /// `context` must outlive it.
+  Executable(Context& context, const Schedule& schedule, Tuner& tuner);
   ~Executable() override;
 
   void run(size_t graph, Buffers inputs, Buffers outputs, const Host& host) override;
@@ -35,8 +35,8 @@ class Executable final : public Compiled {
 
   Context& context_;
   std::set<std::string> programs_;
-  Tilings tilings_;
   Memory memory_;
+  Tilings tilings_;
   std::vector<Ready> graphs_;
 };
 

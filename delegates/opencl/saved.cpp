@@ -30,8 +30,8 @@ std::string_view take_part(std::string_view& bytes) { return take_bytes(bytes, t
 
 std::string write_saved(const Saved& saved) {
   std::string bytes;
-  for (const auto& [signature, tiling] : saved.tilings) {
-    put_part(bytes += 't', signature);
+  for (const auto& [sizes, tiling] : saved.tilings) {
+    put_part(bytes += 't', sizes);
     put_part(bytes, {reinterpret_cast<const char*>(&tiling), sizeof(tiling)});
   }
   for (const auto& [key, binary] : saved.binaries) {

@@ -56,6 +56,8 @@ struct Launch {
   size_t group = 0;
   /// Of a product, which is tiled and tuned. 0 for any other.
   int64_t multiplications = 0;
+  /// Of a product: the same for those that take about the same time.
+  std::string sizes{};
   /// Its place in its graph.
   int64_t node = -1;
 };

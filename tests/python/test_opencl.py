@@ -118,10 +118,8 @@ class TestARun:
     def test_has_one_kernel_for_a_product_and_what_follows_it(self):
         profile = offramp.Session(CNN, delegates=[SPEC]).profile(IMAGE)
         (region,) = profile["regions"]
-        products = [event for event in region["events"] if event["name"] == "product"]
-        assert [event["node"] in {n["name"] for n in profile["nodes"] if n["op"] == "conv"} for event in products] == [
-            True
-        ] * 2
+        ops = {node["name"]: node["op"] for node in profile["nodes"]}
+        assert [ops[event["node"]] for event in region["events"] if event["name"] == "product"] == ["conv", "conv"]
         assert all(event["unit"] == "us" and event["value"] > 0 for event in region["events"])
         assert not any(node["microseconds"] for node in profile["nodes"] if node["op"] in ("relu", "add"))
 
@@ -132,7 +130,7 @@ class TestARun:
 
     def test_may_give_one_tensor_under_several_shapes(self):
         model = onnx_model(
-            "(float[2,3] x) => (float[2,3] a, float[6] b, float[3,2] c) { a = Sin(x) b = Reshape(a, s) c = Reshape(a, t) }",
+            "(float[2,3] x) => (a, b, c) { a = Sin(x)  b = Reshape(a, s)  c = Reshape(a, t) }",
             s=np.array([6]),
             t=np.array([3, 2]),
         )

@@ -18,11 +18,14 @@ typedef float real;
 #define store_reals(n, v, p) JOIN(vstore, n)(v, 0, p)
 #endif
 
+// 0 to 3, but all below `count`. Oclgrind gets built-in functions wrong where they mix a vector with a scalar.
+int4 first_four(int count) { return min((int4)(0, 1, 2, 3), (int4)(count - 1)); }
+
 // Four elements that lie `step` apart, of which `count` or more exist. The last of those stands in for the others.
 float4 read_real(global const real* p, int step, int count) {
   if (step == 1 && count >= 4) return load_reals(4, p);
   if (step == 0) return (float4)(load_real(p));
-  const int4 at = min((int4)(0, 1, 2, 3), count - 1) * step;
+  const int4 at = first_four(count) * step;
   return (float4)(load_real(p), load_real(p + at.y), load_real(p + at.z), load_real(p + at.w));
 }
 

@@ -5,7 +5,7 @@ typedef uchar flag;
 
 #define INTEGER_ACCESS(type, stored, as_read)                                          \
   int4 read_##type(global const type* p, int step, int count) {                        \
-    const int4 at = min((int4)(0, 1, 2, 3), count - 1) * step;                         \
+    const int4 at = first_four(count) * step;                                          \
     const int4 v = step == 1 && count >= 4 ? convert_int4(vload4(0, p))                \
                                            : (int4)(p[0], p[at.y], p[at.z], p[at.w]);  \
     return as_read;                                                                    \
@@ -61,7 +61,7 @@ INTEGER_ACCESS(flag, uchar, truth(v != 0))
 #define op_asinh asinh
 #define op_acosh acosh
 #define op_atanh atanh
-#define op_softplus(a) (fmax(a, 0.0f) + log1p(exp(-fabs(a))))
+#define op_softplus(a) (fmax(a, (float4)(0.0f)) + log1p(exp(-fabs(a))))
 
 #define op_add(a, b) (a + b)
 #define op_sub(a, b) (a - b)
@@ -93,7 +93,7 @@ INTEGER_ACCESS(flag, uchar, truth(v != 0))
 #define op_to_int(a) (isnan(a) ? 0 : convert_int4_sat(a))
 #define op_to_flag(a) truth(a != 0)
 // `alpha` is the scale, and `beta` the zero point. `fmax` makes a NaN the least value.
-#define op_quantize(a) convert_int4(fmin(fmax(rint(a / alpha) + beta, bounds.x), bounds.y))
+#define op_quantize(a) convert_int4(fmin(fmax(rint(a / alpha) + beta, bounds.xxxx), bounds.yyyy))
 #define op_dequantize(a) ((convert_float4(a) - beta) * alpha)
 
 // Strides are for the six axes of `sizes`, from the innermost on. The last number is an offset.

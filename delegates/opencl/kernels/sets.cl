@@ -41,7 +41,7 @@ Set set_of(int4 layout, int lanes) {
 
 // Of the four elements from the j-th on. Past the last, it is repeated.
 int4 places(Set set, int j) {
-  const int4 at = min(j + (int4)(0, 1, 2, 3), set.size - 1);
+  const int4 at = j + first_four(set.size - j);
   if (set.run == set.pitch) return set.base + at;
   return set.base + (set.run == 1 ? at * set.pitch : at / set.run * set.pitch + at % set.run);
 }

@@ -98,7 +98,8 @@ kernel __attribute__((reqd_work_group_size(64, 1, 1))) void attention(
   const float divisors[4] = {totals.x, totals.y, totals.z, totals.w};
   EACH(i) {
     if (query + i >= sizes.x || column >= sizes.w) continue;
-    const float4 row = nan_to_zero && !(divisors[i] > 0.0f) ? (float4)(0.0f) : sums[i] / divisors[i];
+    const float4 divisor = divisors[i];
+    const float4 row = select(sums[i] / divisor, (float4)(0.0f), -nan_to_zero & ~(divisor > 0.0f));
     write_real(y + batch * y_strides.x + head * y_strides.y + (query + i) * y_strides.z + column, 1, sizes.w - column, row);
   }
 }

@@ -22,8 +22,8 @@ typedef uchar flag;
     if (count > 3) p[3 * step] = v.w;                                                  \
   }
 
-// A vector's comparison gives -1 for true, and a boolean is 1.
-#define truth(condition) ((condition)&1)
+// A vector's comparison gives -1 for true, and a boolean is 1. Oclgrind gets wrong what `& 1` compiles to.
+#define truth(condition) as_int4(abs(condition))
 
 INTEGER_ACCESS(int, int, v)
 INTEGER_ACCESS(ushort, ushort, v)

@@ -9,10 +9,10 @@ GROUP_LIMITS = ("info_1004", "info_1005", "info_11b0")
 LARGEST_BUFFER, GLOBAL_MEMORY, LOCAL_MEMORY, UNIFIED = "info_1010", "info_101f", "info_1023", "info_1035"
 
 CNN = onnx_model(
-    """(float[1,5,9,7] x) => (float[1,5,9,7] y) {
-       a = Conv<pads = [1,1,1,1]>(x, w)  b = Relu(a)  c = Conv(b, v)  d = Add(c, x)  y = Relu(d) }""",
+    """(float[1,5,9,7] x) => (float[1,18,9,7] y) {
+       a = Conv<pads = [1,1,1,1]>(x, w)  b = Relu(a)  c = Conv(b, v)  d = Add(c, b)  y = Relu(d) }""",
     w=normal(18, 5, 3, 3, seed=1),
-    v=normal(5, 18, 1, 1, seed=2),
+    v=normal(18, 18, 1, 1, seed=2),
 )
 IMAGE = {"x": normal(1, 5, 9, 7)}
 

@@ -10,6 +10,7 @@ Our times include the transfers, and CLBlast's do not.
 
 import argparse
 import ctypes
+import ctypes.util
 import re
 import statistics
 import time
@@ -143,7 +144,11 @@ def main() -> None:
     if not device:
         raise SystemExit(offramp.devices([spec])[0]["reason"])
     print(f"{device['name']}\n")
-    race_gemm(spec, device["name"])
+    if ctypes.util.find_library("clblast"):
+        # CLBlast's is in 32 bits.
+        race_gemm(re.sub("precision=[^,]*,?", "", spec).replace(":", ":precision=fp32,", 1), device["name"])
+    else:
+        print("CLBlast is not installed")
     print("\n| model | delegated | ms | GFLOP/s | OpenVINO's GPU, ms |\n|---|---|---|---|---|")
     for model, inputs in zoo_models():
         if re.search(arguments.pattern, model.name):

@@ -14,18 +14,18 @@ namespace {
 /// The process that first loaded a driver.
 std::atomic<pid_t> first_process = 0;
 
-Library find_library() {
-  // One that is linked or preloaded, as a debugger's is, must be the only one.
-  if (Dl_info loaded{}; dladdr(dlsym(RTLD_DEFAULT, "clGetPlatformIDs"), &loaded)) return Library(loaded.dli_fname);
-  // A desktop's loader, what Android lets an app open by name, and the files themselves for a command.
-  for (const char* path :
-       {"libOpenCL.so.1", "libOpenCL.so", "libOpenCL-pixel.so", "libGLES_mali.so", "libmali.so", "libPVROCL.so",
-        "/vendor/lib64/libOpenCL.so", "/system/vendor/lib64/libOpenCL.so", "/system/lib64/libOpenCL.so",
-        "/vendor/lib64/egl/libGLES_mali.so", "/vendor/lib64/libPVROCL.so"}) {
-    if (dlopen(path, RTLD_NOW | RTLD_LOCAL)) return Library(path);
-  }
-  throw std::runtime_error("there is no libOpenCL.so in the usual places; name one with library=PATH");
-}
+// A desktop's loader, what Android lets an app open by name, and the files themselves for a command.
+constexpr const char* kUsualPlaces[] = {"libOpenCL.so.1",
+                                        "libOpenCL.so",
+                                        "libOpenCL-pixel.so",
+                                        "libGLES_mali.so",
+                                        "libmali.so",
+                                        "libPVROCL.so",
+                                        "/vendor/lib64/libOpenCL.so",
+                                        "/system/vendor/lib64/libOpenCL.so",
+                                        "/system/lib64/libOpenCL.so",
+                                        "/vendor/lib64/egl/libGLES_mali.so",
+                                        "/vendor/lib64/libPVROCL.so"};
 
 }  // namespace
 
@@ -35,9 +35,8 @@ void require_unforked() {
   require(!is_forked(), "OpenCL cannot be used in a process that was forked after it was opened");
 }
 
-Api::Api(const std::optional<std::string>& path) {
-  require_unforked();
-  const Library library = path ? Library(*path) : find_library();
+Api::Api(const std::string& path) {
+  const Library library(path);
   first_process = getpid();
   // The library of Pixel phones only hands out the driver's functions, and only once it is told to.
   auto* const look_up = library.find<void*(const char*)>("loadOpenCLPointer");
@@ -50,6 +49,25 @@ Api::Api(const std::optional<std::string>& path) {
 #define LOAD(name, ...) name = reinterpret_cast<decltype(name)>(function("cl" #name));
   OFFRAMP_OPENCL_FUNCTIONS(LOAD)
 #undef LOAD
+}
+
+Api find_api(const std::optional<std::string>& library) {
+  require_unforked();
+  if (library) return Api(*library);
+  // One that is linked or preloaded, as a debugger's is, must be the only one.
+  if (Dl_info loaded{}; dladdr(dlsym(RTLD_DEFAULT, "clGetPlatformIDs"), &loaded)) return Api(loaded.dli_fname);
+  std::string problem = "there is no libOpenCL.so in the usual places; name one with library=PATH";
+  for (const char* path : kUsualPlaces) {
+    if (!dlopen(path, RTLD_NOW | RTLD_LOCAL)) continue;
+    try {
+      const Api api(path);
+      if (uint32_t count = 0; api.GetPlatformIDs(0, nullptr, &count) == 0 && count > 0) return api;
+      problem = std::string(path) + " finds no driver";
+    } catch (const std::runtime_error& error) {
+      problem = error.what();
+    }
+  }
+  throw std::runtime_error(problem);
 }
 
 void expect_success(Status status, const char* call) {

@@ -36,7 +36,7 @@ constexpr uint32_t kCommandEnd = 0x1283;
 }  // namespace info
 
 constexpr uint64_t kCpuType = 2, kGpuType = 4, kAllTypes = 0xFFFFFFFF;
-constexpr uint64_t kHasInfinityAndNan = 2;
+constexpr uint64_t kHasInfinityAndNan = 2, kExactDivision = 128;
 constexpr intptr_t kContextPlatform = 0x1084;
 constexpr uint64_t kProfilingQueue = 2;
 constexpr uint64_t kReadWrite = 1, kReadOnly = 4, kHostVisible = 16, kCopyFromHost = 32;
@@ -80,13 +80,15 @@ constexpr uint64_t kMapToRead = 1, kMapToOverwrite = 4;
   EACH(ReleaseEvent, Status(Object))
 
 struct Api {
-  /// From `library`, or else from the first of the usual places that has one.
-  explicit Api(const std::optional<std::string>& library);
+  explicit Api(const std::string& library);
 
 #define DECLARE(name, ...) std::add_pointer_t<__VA_ARGS__> name;
   OFFRAMP_OPENCL_FUNCTIONS(DECLARE)
 #undef DECLARE
 };
+
+/// From `library`, or else from the first of the usual places that has a driver.
+Api find_api(const std::optional<std::string>& library);
 
 /// Throws unless the call has succeeded, with what its status means.
 void expect_success(Status status, const char* call);

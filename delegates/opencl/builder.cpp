@@ -96,11 +96,7 @@ Slot Builder::derive(const Tensor& source, size_t bytes, const std::function<Lau
     add(make(to, from));
     return to;
   }
-  std::string key = std::to_string(from.index);
-  for (const Argument& argument : make({}, from).arguments) {
-    if (const auto* value = std::get_if<std::string>(&argument)) key += *value;
-  }
-  Slot& known = prepared_[key];
+  Slot& known = prepared_[std::to_string(from.index) + " " + values_of(make({}, from))];
   if (known.index < 0)
     schedule_.preparations.push_back(make(known = add_storage({Storage::Kind::prepared, bytes}), from));
   return known;

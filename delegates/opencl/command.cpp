@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+
 namespace offramp::delegate::opencl {
 
 Command::Command(Context& context, const Launch& launch, const Tiling& tiling, const Memory& memory)
@@ -26,7 +28,7 @@ Command::Command(Context& context, const Launch& launch, const Tiling& tiling, c
           fmt::format("the device runs {} in work-groups of at most {}", name_, most));
   group_ = {launch.group > 0 ? launch.group : tiling.group_width, static_cast<size_t>(tiling.group_height), 1};
   const std::array<int64_t, 3> tile{tiling.columns, tiling.rows, 1};
-  for (size_t i = 0; i < 3; ++i) group_[i] = std::min(group_[i], hardware.most_items[i]);
+  for (size_t i = 0; i < 3; ++i) group_[i] = std::bit_floor(std::min(group_[i], hardware.most_items[i]));
   while (group_[0] * group_[1] > most) group_[group_[1] > group_[0] ? 1 : 0] /= 2;
   for (size_t i = 0; i < 3; ++i)
     global_[i] = parts_of(parts_of(launch.extent[i], tile[i]), static_cast<int64_t>(group_[i])) * group_[i];

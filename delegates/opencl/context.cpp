@@ -37,9 +37,29 @@ Context::Context(const Api& api, Hardware hardware, bool in_halves)
   timed_queue_ = make_queue(kProfilingQueue);
 }
 
-Handle Context::buffer(uint64_t flags, size_t bytes, const void* elements) const {
+Buffer Context::buffer(uint64_t flags, size_t bytes, const void* elements) {
+  if (allocated_ + bytes > hardware.global_bytes) {
+    throw std::runtime_error(fmt::format("it needs more than the device's {} bytes", hardware.global_bytes));
+  }
   if (elements) flags |= kCopyFromHost;
-  return create("clCreateBuffer", api.ReleaseMemObject, api.CreateBuffer, context_.get(), flags, bytes, elements);
+  Handle handle =
+      create("clCreateBuffer", api.ReleaseMemObject, api.CreateBuffer, context_.get(), flags, bytes, elements);
+  allocated_ += bytes;
+  return {handle.release(), [this, bytes](Object object) {
+            allocated_ -= bytes;
+            Releaser{api.ReleaseMemObject}(object);
+          }};
+}
+
+Buffer Context::shared(const std::string& key, const std::function<Buffer()>& make) {
+  if (Buffer known = weights_[key].lock()) return known;
+  Buffer made = make();
+  weights_[key] = made;
+  return made;
+}
+
+void Context::forget_released() {
+  std::erase_if(weights_, [](const auto& entry) { return entry.second.expired(); });
 }
 
 void Context::build(const std::string& key, Handle program, const std::string& options) {
@@ -56,11 +76,15 @@ void Context::build(const std::string& key, Handle program, const std::string& o
 Object Context::program(const Variant& variant) {
   if (!programs_.contains(variant.key())) {
     const char* const parts[] = {kernel_sources().at("common"), kernel_sources().at(variant.file)};
+    // Otherwise 6 / 3 may be a little under 2, which a floor or a cast would show.
+    const char* division =
+        hardware.can_divide_exactly && variant.file == "map" ? " -cl-fp32-correctly-rounded-divide-sqrt" : "";
     // No fast maths: NaN and infinity must come out as they do on the CPU.
     build(variant.key(),
           create("clCreateProgramWithSource", api.ReleaseProgram, api.CreateProgramWithSource, context_.get(), 2, parts,
                  nullptr),
-          fmt::format("-cl-std=CL1.2 -w -DHALF={:d} -DIS_CPU={:d}{}", in_halves, hardware.is_cpu, variant.macros));
+          fmt::format("-cl-std=CL1.2 -w -DHALF={:d} -DIS_CPU={:d}{}{}", in_halves, hardware.is_cpu, variant.macros,
+                      division));
   }
   return programs_[variant.key()].get();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -15,7 +16,9 @@ struct Variant {
   std::string key() const { return file + macros; }
 };
 
-/// An open device, and the programs that it has built.
+using Buffer = std::shared_ptr<void>;
+
+/// An open device, and what its bundles share: programs and weights.
 class Context {
  public:
   Context(const Api& api, Hardware hardware, bool in_halves);
@@ -27,7 +30,11 @@ class Context {
 
   /// Some drivers are slower with one that times its commands, so there is one of each.
   Object queue(bool timed = false) const { return timed ? timed_queue_.get() : queue_.get(); }
-  Handle buffer(uint64_t flags, size_t bytes, const void* elements = nullptr) const;
+  /// Throws where the device has no room for it beside the others. It must not outlive the context.
+  Buffer buffer(uint64_t flags, size_t bytes, const void* elements = nullptr);
+  /// The one with this key if a bundle still holds it, as one for other shapes may, and otherwise what `make` gives.
+  Buffer shared(const std::string& key, const std::function<Buffer()>& make);
+  void forget_released();
 
   /// Builds it unless it has done so. Throws with the driver's log.
   Object program(const Variant& variant);
@@ -49,6 +56,8 @@ class Context {
   Handle queue_;
   Handle timed_queue_;
   std::map<std::string, Handle> programs_;
+  std::map<std::string, std::weak_ptr<void>> weights_;
+  uint64_t allocated_ = 0;
 };
 
 }  // namespace offramp::delegate::opencl

@@ -20,7 +20,7 @@ struct Choices {
 };
 
 Context open_context(const Choices& choices) {
-  const Api api(choices.library);
+  const Api api = find_api(choices.library);
   const Hardware hardware = choose_hardware(find_hardware(api), choices.device);
   return {api, hardware, choices.in_halves.value_or(hardware.is_gpu)};
 }
@@ -31,7 +31,7 @@ class Gpu final : public Device {
 
   static std::vector<Listing> list(const Options& options, const Host& /*host*/) {
     const Choices choices(options);
-    const std::vector<Hardware> all = find_hardware(Api(choices.library));
+    const std::vector<Hardware> all = find_hardware(find_api(choices.library));
     if (all.empty() || choices.device) return {{choose_hardware(all, choices.device).name}};
     std::vector<Listing> listings;
     for (const Hardware& hardware : all) {

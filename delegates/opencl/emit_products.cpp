@@ -77,7 +77,8 @@ void add_product(Builder& builder, const Fused& fused, const Product& p) {
                              builder.slot(epilogue.residual)},
                .multiplications = rows * p.planes * p.columns * taps * p.depth,
                .sizes = fmt::format("{} {} {} {} {} {} {} {} {}", p.is_depthwise, rows, grid[1], p.columns, p.depth,
-                                    taps, p.planes, p.strides[1], p.up[1])});
+                                    taps, p.planes, p.strides[1], p.up[1]),
+               .is_depthwise = p.is_depthwise});
 }
 
 void matmul(Builder& builder, const Fused& fused) {

@@ -20,20 +20,19 @@ Sets along(const Tensor& x, int64_t begin, int64_t end) {
 }
 
 /// More lanes keep a GPU busy where there are few sets, and read its memory in order. A CPU gains from neither.
-int64_t lanes_for(const Sets& sets, const Hardware& hardware, int64_t group) {
+int64_t lanes_for(const Sets& sets, const Hardware& hardware) {
   constexpr int64_t kEnoughItems = 4096;
   const int64_t least = sets.run > 1 || sets.pitch == 1 ? 8 : 1;
-  const int64_t wanted = std::min({std::max(kEnoughItems / sets.count, least), parts_of(sets.size, 8), group});
+  const int64_t wanted =
+      std::min({std::max(kEnoughItems / sets.count, least), parts_of(sets.size, 8), int64_t{kUsualGroup}});
   return hardware.is_cpu ? 1 : static_cast<int64_t>(std::bit_floor<uint64_t>(wanted));
 }
 
 void add_sets(Builder& builder, const char* kernel, std::string macros, const Sets& sets,
               std::vector<Argument> arguments, bool has_lanes = true) {
-  const Hardware& hardware = builder.hardware;
-  const size_t group = std::bit_floor(std::min({kUsualGroup, hardware.most_group_items, hardware.most_items[0]}));
-  const int64_t lanes = has_lanes ? lanes_for(sets, hardware, static_cast<int64_t>(group)) : 1;
+  const int64_t lanes = has_lanes ? lanes_for(sets, builder.hardware) : 1;
   arguments.insert(arguments.begin(), {ints(sets.count, sets.size, sets.run, sets.pitch), ints(lanes)});
-  builder.add({{"sets", std::move(macros)}, kernel, {sets.count * lanes, 1, 1}, std::move(arguments), group});
+  builder.add({{"sets", std::move(macros)}, kernel, {sets.count * lanes, 1, 1}, std::move(arguments)});
 }
 
 void reduce(Builder& builder, const Fused& fused) {

@@ -39,6 +39,7 @@ Hardware describe_hardware(const Api& api, Object platform, Object device) {
                     .versions = text(info::kDeviceVersion) + ", driver " + text(info::kDriverVersion),
                     .is_gpu = (number(info::kDeviceType) & kGpuType) != 0,
                     .is_unified = query<uint32_t>(api.GetDeviceInfo, device, info::kUnifiedMemory) != 0,
+                    .can_divide_exactly = (number(info::kFloatAbilities) & kExactDivision) != 0,
                     .most_group_items = query<size_t>(api.GetDeviceInfo, device, info::kMostGroupItems),
                     .local_bytes = number(info::kLocalMemory),
                     .largest_buffer = number(info::kLargestBuffer),
@@ -61,7 +62,11 @@ std::vector<Hardware> find_hardware(const Api& api) {
   std::vector<Hardware> all;
   for (Object platform : list_objects(api.GetPlatformIDs)) {
     for (Object device : list_objects(api.GetDeviceIDs, platform, kAllTypes)) {
-      all.push_back(describe_hardware(api, platform, device));
+      try {
+        all.push_back(describe_hardware(api, platform, device));
+      } catch (const std::runtime_error& error) {
+        all.push_back({.name = "a device that does not answer", .problem = error.what()});
+      }
     }
   }
   return all;

@@ -18,6 +18,7 @@ struct Hardware {
   bool is_cpu = false;
   /// Whether it shares the host's memory.
   bool is_unified = false;
+  bool can_divide_exactly = false;
   size_t most_group_items = 0;
   std::array<size_t, 3> most_items{};
   uint64_t local_bytes = 0;

@@ -9,7 +9,8 @@ namespace offramp::delegate::opencl {
 /// A schedule's buffers on the device.
 class Memory {
  public:
-  /// Uploads the constants and runs the preparations. Adds the keys of the programs that those take to `programs`.
+  /// Uploads the constants and runs the preparations, but for those that the device has already. Adds the keys of the
+  /// programs that those take to `programs`.
   Memory(Context& context, const Schedule& schedule, std::set<std::string>& programs);
 
   Object operator[](Slot slot) const { return slot.index < 0 ? nullptr : buffers_[slot.index]; }
@@ -17,10 +18,12 @@ class Memory {
   void clear() const;
 
  private:
+  Buffer prepare(const Launch& preparation, const Schedule& schedule);
+
   Context& context_;
   /// By storage.
   std::vector<Object> buffers_;
-  std::vector<Handle> owned_;
+  std::vector<Buffer> owned_;
   std::vector<std::pair<Object, size_t>> written_;
 };
 

@@ -58,9 +58,19 @@ struct Launch {
   int64_t multiplications = 0;
   /// Of a product: the same for those that take about the same time.
   std::string sizes{};
+  bool is_depthwise = false;
   /// Its place in its graph.
   int64_t node = -1;
 };
+
+/// The bytes of its arguments, but for buffers.
+inline std::string values_of(const Launch& launch) {
+  std::string bytes;
+  for (const Argument& argument : launch.arguments) {
+    if (const auto* value = std::get_if<std::string>(&argument)) bytes += *value;
+  }
+  return bytes;
+}
 
 /// One graph.
 struct Routine {

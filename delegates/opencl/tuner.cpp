@@ -55,7 +55,7 @@ Tilings Tuner::tune(const Schedule& schedule, const Memory& memory) {
     if (is_new && launch->multiplications >= kLeastToTune && launch->extent[1] > 1 && Clock::now() < deadline) {
       if (!std::exchange(is_clear, true)) memory.clear();
       known->second = search(*launch, memory, deadline);
-      wins_[launch->variant.key()][known->second] += launch->multiplications;
+      wins_[launch->is_depthwise][known->second] += launch->multiplications;
     }
     tilings.insert(*known);
   }
@@ -66,7 +66,7 @@ Tilings Tuner::tune(const Schedule& schedule, const Memory& memory) {
 Tiling Tuner::guess(const Launch& launch) const {
   // A tile of several rows would only repeat the one that there is.
   if (launch.extent[1] == 1) return {tiles_[0].first, 1, context_.hardware.is_cpu ? 4 : 64, 1};
-  const auto wins = wins_.find(launch.variant.key());
+  const auto wins = wins_.find(launch.is_depthwise);
   if (wins == wins_.end()) return {tiles_[0].first, tiles_[0].second, groups_[0].first, groups_[0].second};
   return std::ranges::max_element(wins->second, {}, [](const auto& entry) { return entry.second; })->first;
 }
@@ -79,7 +79,9 @@ Tiling Tuner::search(const Launch& launch, const Memory& memory, Clock::time_poi
     try {
       const double taken = time(launch, other, memory);
       if (taken < least) best = other, least = taken;
-    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): a device may lack the registers for it
+    } catch (const std::runtime_error&) {
+      // A device may lack the registers for it, which says nothing of a later error.
+      context_.take_complaints();
     }
   };
   for (const auto& [columns, rows] : tiles_) consider({columns, rows, best.group_width, best.group_height});

@@ -33,8 +33,8 @@ class Tuner {
   const std::span<const Sizes> groups_;
   Clock::duration time_left_;
   Tilings known_;
-  /// For each program, the work that each tiling has been best at.
-  std::map<std::string, std::map<Tiling, int64_t>> wins_;
+  /// For depthwise products and for the others, the work that each tiling has been best at.
+  std::map<bool, std::map<Tiling, int64_t>> wins_;
 };
 
 /// Whether the kernel can be built and launched so.

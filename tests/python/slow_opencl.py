@@ -1,5 +1,6 @@
 """The OpenCL delegate on real models, on many random networks, and under Oclgrind. `make opencl` runs it."""
 
+import re
 import subprocess
 
 import engines
@@ -8,7 +9,7 @@ import pytest
 import random_networks
 import zoo
 from delegation import delegated_share
-from opencl_cases import LARGE_CASES
+from opencl_cases import AS_GPU, LARGE_CASES
 
 import offramp
 
@@ -42,6 +43,17 @@ def test_random_networks():
     assert np.mean(shares) > 0.9
 
 
+@pytest.mark.parametrize(("columns", "rows"), [(8, 4), (4, 8), (8, 8)])
+def test_a_tile_that_a_gpu_may_choose(find_driver, columns, rows):
+    """The work-items are counted for the first tile, which is smaller, and those that are left over do nothing."""
+    driver = find_driver("opencl_proxy")
+    driver.reset(**AS_GPU, source=f"#undef COLUMNS\n#undef ROWS\n#define COLUMNS {columns}\n#define ROWS {rows}")
+    for name in ("matmul", "conv", "groups", "depthwise", "transposed"):
+        model, inputs = LARGE_CASES[name]
+        session = offramp.Session(model, delegates=[f"{spec('fp32')},library={driver}"], fallback=False)
+        assert engines.distance([session.run(inputs)["y"]], [offramp.Session(model).run(inputs)["y"]]) < 1e-5, name
+
+
 def under_oclgrind(cli, *arguments):
     """It reports to standard error. Its device counts as a GPU."""
     checks = ["--data-races", "--uniform-writes", "--check-api"]
@@ -56,7 +68,7 @@ def test_the_op_suite_under_oclgrind(cli, precision):
     assert "Oclgrind" in under_oclgrind(cli, "devices", "-d", spec(precision))
     summary = under_oclgrind(cli, "devices", "--test", "-d", spec(precision)).splitlines()[-1]
     print(summary)
-    assert summary.endswith(" 0 failed")
+    assert re.search(r": [3-9]\d\d passed, \d+ declined, 0 failed$", summary)
 
 
 @pytest.mark.parametrize("name", LARGE_CASES)

@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import re
 
 import engines
 import numpy as np
@@ -20,6 +21,7 @@ from opencl_cases import (
     LARGEST_BUFFER,
     LOCAL_MEMORY,
     UNIFIED,
+    case,
 )
 
 import offramp
@@ -66,7 +68,7 @@ def distance(session, model, inputs):
 
 
 def test_the_op_suite(cli):
-    assert cli.text("devices", "--test", "-d", SPEC).endswith(" 0 failed\n")
+    assert re.search(r": [3-9]\d\d passed, \d+ declined, 0 failed$", cli.text("devices", "--test", "-d", SPEC))
 
 
 def test_random_networks():
@@ -164,6 +166,11 @@ class TestLimits:
             assert distance(proxy.open(model, fallback=False), model, inputs) < 1e-5
         assert max(map(np.prod, proxy.noted("launch"))) == 16
 
+    def test_of_a_kernels_own_work_groups(self, proxy):
+        proxy.reset(**AS_GPU, **{GROUP_LIMITS[-1]: 16})
+        model, inputs = LARGE_CASES["softmax"]
+        assert distance(proxy.open(model, fallback=False), model, inputs) < 1e-5
+
     def test_of_local_memory(self, proxy):
         model, inputs = LARGE_CASES["attention"]
         for limit, fused in ((1 << 10, False), (5 << 10, True)):
@@ -220,3 +227,24 @@ def test_a_second_session_builds_and_tunes_nothing(proxy, tmp_path):
     assert cached(second) == [True] and "clCreateProgramWithSource" not in calls
     assert calls.count("clEnqueueNDRangeKernel") == 1  # it packs the weights
     np.testing.assert_equal(second.run(inputs), expected)
+
+
+def test_other_shapes_share_the_weights(proxy):
+    model = onnx_model("(float[n,3] x) => (y) { t = MatMul(x, w)  y = Tanh(t) }", w=normal(3, 101))
+    session = proxy.open(model, fallback=False)
+    for rows in (2, 5, 7):
+        assert_as_cpu(session, model, {"x": normal(rows, 3)})
+    assert (proxy.report().notes[f"buffer {3 * 101 * 4}"], proxy.report().notes[f"buffer {3 * 112 * 4}"]) == (1, 1)
+
+
+def test_in_halves_only_a_row_of_infinite_masks_gives_zeros():
+    model, inputs = case(
+        {"q": (1, 2, 3, 4), "k": (1, 2, 5, 4), "v": (1, 2, 5, 4)},
+        """t = Transpose<perm = [0,1,3,2]>(k)  s = MatMul(q, t)  m = Add(s, mask)  p = Softmax(m)
+           n = IsNaN(p)  z = Where(n, zero, p)  y = MatMul(z, v)""",
+        mask=np.array([[0], [-10000], [-np.inf]], np.float32).repeat(5, axis=1),
+        zero=np.float32(0),
+    )
+    session = offramp.Session(model, delegates=["opencl:device=0,precision=fp16"], fallback=False)
+    assert "attention" in {node["op"] for node in session.explain()["nodes"]}
+    assert distance(session, model, inputs) < 5e-3

@@ -96,7 +96,7 @@ kernel __attribute__((reqd_work_group_size(64, 1, 1))) void attention(
   totals = 0.0f;
   for (int other = 0; other < 16; ++other) totals += partials[team][other];
   // In 16 bits, Offramp has made every mask -16384, so that a row which is wholly masked gives no NaN.
-  if (HALF && nan_to_zero && (bias || mask)) totals = greatest > -8192.0f ? totals : 0.0f;
+  if (HALF && nan_to_zero && (bias || mask)) totals = greatest > -14000.0f ? totals : 0.0f;
   const float divisors[4] = {totals.x, totals.y, totals.z, totals.w};
   EACH(i) {
     if (query + i >= sizes.x || column >= sizes.w) continue;

@@ -19,7 +19,8 @@ typedef struct {
 Set set_of(int4 layout, int lanes) {
   Set set;
   set.size = layout.y, set.run = layout.z, set.pitch = layout.w;
-  set.lanes = lanes;
+  // The device may have allowed only a smaller work-group. Both are powers of two.
+  set.lanes = lanes = min(lanes, (int)get_local_size(0));
   const int id = get_local_id(0);
   const int slots = get_local_size(0) / lanes;
   // Neighbouring work-items read neighbouring elements, whether those are of one set or of several.

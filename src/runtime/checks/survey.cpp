@@ -142,8 +142,7 @@ std::string Survey::find_mistake(size_t place, const Tensors& found) {
   const double limit = standard_.limits().step;
   const bool quantises = std::holds_alternative<ops::Quantize>(units_[members_[place]].steps.back()->op);
   // A sum that cancels has only noise left, and is no fault unless that shows.
-  const bool may_cancel =
-      offload::is_named(step.op, {"reduce_sum", "reduce_mean", "cum_sum", "average_pool", "matmul"});
+  const bool may_cancel = offload::is_named(step.op, {"reduce_sum", "reduce_mean", "cum_sum", "average_pool"});
   const auto terms = reference_.find(step.inputs[0]);
   const double noise =
       seems_right_ && may_cancel && terms != reference_.end() ? largest_magnitude(terms->second) * limit / 20 : 0;

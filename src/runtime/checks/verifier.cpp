@@ -146,9 +146,9 @@ bool Verifier::Run::judge(const Case& some, const Tensors& inputs, double error)
   }
   if (is_warm_up_) return true;
   if (is_first || standing.trust != Trust::full) pass.error = std::max(pass.error, error);
-  pass.blanks = blanks;
+  if (!is_given_nan) pass.blanks = blanks;
   standing.pass = pass;
-  standing.has_blanks = !blanks.empty();
+  standing.has_blanks = !pass.blanks.empty();
   return true;
 }
 

@@ -27,7 +27,7 @@ constexpr const char* kMarkerExtension = ".marker";
 Marker::Mark::Mark(Marker* marker, const std::string& log_key, const std::string& call, std::string_view crash_text)
     : line_(marker ? marker->line_ : nullptr) {
   if (!line_) return;
-  *fmt::format_to_n(line_ + 1, kMarkerSize - 2, "{} {} {}", log_key, call, crash_text).out = '\0';
+  line_[1 + fmt::format("{} {} {}", log_key, call, crash_text).copy(line_ + 1, kMarkerSize - 2)] = '\0';
   // Last, so that a process which is killed here leaves no half of a line.
   std::atomic_signal_fence(std::memory_order_release);
   line_[0] = ' ';

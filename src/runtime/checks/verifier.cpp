@@ -146,7 +146,8 @@ bool Verifier::Run::judge(const Case& some, const Tensors& inputs, double error)
   }
   if (is_warm_up_) return true;
   if (is_first || standing.trust != Trust::full) pass.error = std::max(pass.error, error);
-  if (!is_given_nan) pass.blanks = blanks;
+  // Where a NaN has put the survey off, it comes once that has gone.
+  pass.blanks = is_first && is_given_nan ? inputs_that(is_blank, region, call, all_inputs(region)) : blanks;
   standing.pass = pass;
   standing.has_blanks = !pass.blanks.empty();
   return true;

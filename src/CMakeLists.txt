@@ -40,8 +40,10 @@ foreach(layer ops graph import export program format passes offload runtime)
 endforeach()
 
 if(OFFRAMP_RUNTIME_ONLY)
-  # Most of this layer prepares kernels, and -O3 inlines all that. Its few loops are still vectorised.
-  target_compile_options(offramp_cpu PRIVATE $<$<CONFIG:Release>:-O2> $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+  # Most of these layers only prepares work, and -O3 inlines all that. Their few loops are still vectorised.
+  foreach(layer base cpu)
+    target_compile_options(offramp_${layer} PRIVATE $<$<CONFIG:Release>:-O2> $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+  endforeach()
 endif()
 
 target_link_libraries(offramp_base PUBLIC ${offramp_fmt} PRIVATE $<$<PLATFORM_ID:Android>:log>)

@@ -71,6 +71,8 @@ cmake --build --preset $1
 $2 ctest --preset $1
 endef
 
+# GCC 12's runtime guesses the size of a plug-in's thread-local storage from its address, and LeakSanitizer may then crash.
+asan: export ASAN_OPTIONS = intercept_tls_get_addr=0
 asan: build
 	$(call test-preset,asan)
 	$(WITH_PACKAGE) $(BIN)/pytest $(IN_PARALLEL) --command build/asan/bin/offramp tests/python/test_cli_*.py

@@ -219,7 +219,7 @@ class TestFailures:
 def test_a_second_session_builds_and_tunes_nothing(proxy, tmp_path):
     model, inputs = layer(normal(128, 96, seed=1), rows=128), {"x": normal(128, 128)}
     first = proxy.open(model, cache_dir=tmp_path)
-    assert len(proxy.noted("launch")) > 2, "the packing's work-group, and several for the product"
+    assert "clGetEventProfilingInfo" in proxy.report().calls, "it times the product"
     expected = first.run(inputs)
     proxy.reset()
     second = proxy.open(model, cache_dir=tmp_path)

@@ -39,7 +39,7 @@ demo: build-packages
 	build/release/bin/offramp run examples/demo/shapes.onnx -i examples/demo/star.png --top 3 --labels examples/demo/labels.txt
 
 test: build
-	$(INSTALL) chromium pocl-opencl-icd
+	$(INSTALL) chromium ocl-icd-libopencl1 pocl-opencl-icd
 	ctest --preset release
 	$(WITH_PACKAGE) $(BIN)/pytest $(IN_PARALLEL)
 
@@ -118,7 +118,7 @@ qnn: build
 	$(WITH_PACKAGE) $(BIN)/python tests/python/random_ops.py qnn 25
 
 opencl: build zoo
-	$(INSTALL) pocl-opencl-icd oclgrind
+	$(INSTALL) ocl-icd-libopencl1 pocl-opencl-icd oclgrind
 	$(WITH_PACKAGE) $(BIN)/pytest --capture no tests/python/slow_opencl.py
 
 zoo: .venv/created

@@ -32,7 +32,9 @@ SPEC = "opencl:device=0,precision=fp32"
 @pytest.fixture(autouse=True, scope="module")
 def has_a_device():
     if not offramp.devices([SPEC])[0]["available"]:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no OpenCL device: install pocl-opencl-icd")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "there is no OpenCL device: install ocl-icd-libopencl1 pocl-opencl-icd"
+        )
 
 
 class Proxy:

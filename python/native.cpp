@@ -7,6 +7,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "offramp/compile.h"
@@ -208,6 +209,14 @@ auto without_gil(auto work) {
   return work();
 }
 
+/// Runs the handlers of any signals that have come. What they raise, as Ctrl-C does, is left for `translate_error`.
+bool has_signal_raised() {
+  // Python runs them only on the main thread, so no other need wait for the GIL.
+  if (syscall(SYS_gettid) != getpid()) return false;
+  const nb::gil_scoped_acquire acquired;
+  return PyErr_Occurred() || PyErr_CheckSignals() != 0;
+}
+
 std::vector<std::string> specs_of(const nb::list& delegates) {
   std::vector<std::string> specs;
   specs.reserve(delegates.size());
@@ -233,7 +242,9 @@ SessionOptions options_of(const nb::dict& given) {
                          .tolerance = nb::cast<double>(given["tolerance"]),
                          .verify_every = nb::cast<int>(given["verify_every"]),
                          .isolate = nb::cast<bool>(given["isolate"]),
-                         .driver_timeout = nb::cast<double>(given["driver_timeout"])};
+                         .driver_timeout = nb::cast<double>(given["driver_timeout"]),
+                         .memory_limit = nb::cast<size_t>(given["memory_limit"]),
+                         .interrupted = has_signal_raised};
   if (const auto placement = nb::cast<std::optional<std::string>>(given["placement"])) {
     options.placement = *placement == "measured" ? PlacementRule::measured : PlacementRule::greedy;
   }
@@ -280,9 +291,9 @@ void compile_model(nb::handle model, const nb::str& output, const nb::dict& shap
   with_model(model, [&](const auto& source) { compile(source, path, options); });
 }
 
-nb::list run(const Session& session, const nb::list& inputs, const nb::str& entry) {
+nb::list run(const Session& session, const nb::list& inputs, const nb::str& entry, double timeout) {
   const std::vector<NamedTensor> views = views_of(inputs);
-  const RunOptions options{name_from_python(entry)};
+  const RunOptions options{.entry = name_from_python(entry), .timeout = timeout};
   nb::list result;
   for (const NamedTensor& output : without_gil([&] { return session.run(views, options); })) {
     result.append(nb::make_tuple(to_python(output.name), to_python(output)));
@@ -299,9 +310,9 @@ nb::dict explain(const Session& session, const nb::str& entry) {
   return describe(without_gil([&] { return session.explain(name); }));
 }
 
-nb::dict profile(const Session& session, const nb::list& inputs, const nb::str& entry) {
+nb::dict profile(const Session& session, const nb::list& inputs, const nb::str& entry, double timeout) {
   const std::vector<NamedTensor> views = views_of(inputs);
-  const RunOptions options{name_from_python(entry)};
+  const RunOptions options{.entry = name_from_python(entry), .timeout = timeout};
   return describe(without_gil([&] { return session.profile(views, options); }));
 }
 
@@ -332,6 +343,7 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
+    if (PyErr_Occurred()) return;
     const nb::object type = nb::module_::import_("offramp._error").attr("Error");
     PyErr_SetObject(type.ptr(), type(to_string(error.code()), words_to_python(error.what())).ptr());
   }

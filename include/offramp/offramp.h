@@ -183,6 +183,13 @@ typedef struct offramp_session_options {
   int32_t verify_every;
   /// Unless 0, the drivers run in a child process, so that one that crashes or hangs does no harm.
   int32_t isolate;
+  /// The bytes that it may hold at once, while it opens too. 0 for the machine's memory. Mapped files, a driver's own
+  /// memory and the outputs of earlier runs do not count.
+  uint64_t memory_limit;
+  /// Asked every tenth of a second by a thread that opens, compiles or runs. Unless it returns 0, that call fails with
+  /// OFFRAMP_ERROR_LIMIT. It must not call the session.
+  int32_t (*interrupted)(void* context);
+  void* interrupted_context;
 } offramp_session_options;
 
 /// Weights that are equal in several models are kept once, but for those of separate .ofr files.
@@ -299,7 +306,7 @@ typedef struct offramp_output_buffer {
 typedef struct offramp_cancellation offramp_cancellation;
 
 OFFRAMP_API offramp_error* offramp_cancellation_create(offramp_cancellation** cancellation);
-/// While `cancelled` is not 0, each run that has this flag fails with OFFRAMP_ERROR_LIMIT before its next step.
+/// While `cancelled` is not 0, each run that has this flag soon fails with OFFRAMP_ERROR_LIMIT.
 OFFRAMP_API offramp_error* offramp_cancellation_set(offramp_cancellation* cancellation, int32_t cancelled);
 OFFRAMP_API void offramp_cancellation_free(offramp_cancellation* cancellation);
 
@@ -311,9 +318,11 @@ typedef struct offramp_run_options {
   size_t output_count;
   const offramp_output_buffer* outputs;
   const offramp_cancellation* cancel;
-  /// Read only if `struct_size` is set. Unless 0, the inputs are made up: with `verify`, regions are checked on them,
-  /// and again on the first real ones.
+  // The rest are read only if `struct_size` is set.
+  /// Unless 0, the inputs are made up: with `verify`, regions are checked on them, and again on the first real ones.
   size_t warm_up;
+  /// The seconds after which the run ends as if cancelled. 0 for never.
+  double timeout;
 } offramp_run_options;
 
 typedef struct offramp_outputs {

@@ -130,6 +130,12 @@ struct SessionOptions {
   bool isolate = false;
   /// The seconds after which a call to an isolated driver counts as a hang. 0 for limits that suit each kind of call.
   double driver_timeout = 0;
+  /// The bytes that it may hold at once, while it opens too. 0 for the machine's memory. Mapped files, a driver's own
+  /// memory and the outputs of earlier runs do not count.
+  size_t memory_limit = 0;
+  /// Asked every tenth of a second by a thread that opens, compiles or runs. If it says yes, that call throws `limit`.
+  /// It must not call the Session, nor throw.
+  std::function<bool()> interrupted{};
 };
 
 /// Memory of the caller's own, for an output to be written to. It may be larger than the output.
@@ -144,11 +150,13 @@ struct RunOptions {
   /// For any of the outputs but sequences. Each of these comes back as a view of its buffer, with the shape that it has
   /// in this run. What a buffer holds after an error is unspecified, unless it overlaps an input: then it is untouched.
   std::vector<OutputBuffer> outputs{};
-  /// Any thread may set it. The run then throws `limit` before its next step, and leaves the state as it was.
+  /// Any thread may set it. The run then soon throws `limit`, and leaves the state as it was.
   const std::atomic<bool>* cancel = nullptr;
   /// Says that the inputs are made up, as zeros are taken to be. With `verify`, regions are checked on them, and again
   /// on the first real ones.
   bool warm_up = false;
+  /// The seconds after which the run ends as if cancelled. 0 for never.
+  double timeout = 0;
 };
 
 /// One step of a run.

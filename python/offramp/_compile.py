@@ -1,7 +1,8 @@
 from collections.abc import Mapping
+from typing import Any
 
 from offramp import _native, _options
-from offramp._options import Delegates, Model, Path, Placement, Shapes
+from offramp._options import Model, Path, Shapes
 
 
 def compile(
@@ -9,17 +10,7 @@ def compile(
     output: Path,
     shapes: Shapes | None = None,
     target: str | None = None,
-    *,
-    threads: int | None = None,
-    delegates: Delegates | None = None,
-    fallback: bool = True,
-    cache_dir: Path | None = None,
-    state: Mapping[str, str] | None = None,
-    placement: Placement | None = None,
-    verify: bool | float | None = None,
-    verify_every: int | None = None,
-    isolate: bool = False,
-    driver_timeout: float | None = None,
+    **session_options: Any,
 ) -> None:
     """Writes `model` to the .ofr file `output`, whole or not at all. Releases the GIL.
 
@@ -34,16 +25,5 @@ def compile(
         _options.output_path(output),
         *_options.input_shapes(shapes),
         _options.target_name(target),
-        _options.session(
-            threads=threads,
-            state=state,
-            delegates=delegates,
-            fallback=fallback,
-            cache_dir=cache_dir,
-            placement=placement,
-            verify=verify,
-            verify_every=verify_every,
-            isolate=isolate,
-            driver_timeout=driver_timeout,
-        ),
+        _options.session(**session_options),
     )

@@ -30,6 +30,7 @@ class SessionOptions(TypedDict):
     verify_every: int
     isolate: bool
     driver_timeout: float
+    memory_limit: int
 
 
 def type_name(value: object) -> str:
@@ -47,16 +48,17 @@ def models(model: Model | Mapping[str, Model]) -> str | bytes | dict[str, str | 
 
 def session(
     *,
-    threads: int | None,
-    state: Mapping[str, str] | None,
-    delegates: Delegates | None,
-    fallback: bool,
-    cache_dir: Path | None,
-    placement: Placement | None,
-    verify: bool | float | None,
-    verify_every: int | None,
-    isolate: bool,
-    driver_timeout: float | None,
+    threads: int | None = None,
+    state: Mapping[str, str] | None = None,
+    delegates: Delegates | None = None,
+    fallback: bool = True,
+    cache_dir: Path | None = None,
+    placement: Placement | None = None,
+    verify: bool | float | None = None,
+    verify_every: int | None = None,
+    isolate: bool = False,
+    driver_timeout: float | None = None,
+    memory_limit: int | None = None,
 ) -> SessionOptions:
     verifies, tolerance = verification(verify)
     return {
@@ -70,7 +72,8 @@ def session(
         "tolerance": tolerance,
         "verify_every": run_count(verify_every),
         "isolate": flag("isolate", isolate),
-        "driver_timeout": seconds(driver_timeout),
+        "driver_timeout": seconds("driver_timeout", driver_timeout),
+        "memory_limit": byte_count(memory_limit),
     }
 
 
@@ -137,10 +140,16 @@ def run_count(verify_every: int | None) -> int:
     return int(verify_every or 0)
 
 
-def seconds(driver_timeout: float | None) -> float:
-    if driver_timeout is not None and not _is_positive(driver_timeout, numbers.Real, sys.float_info.max):
-        raise Error("invalid_input", f"driver_timeout is {driver_timeout!r}; expected seconds above 0, or None")
-    return float(driver_timeout or 0)
+def seconds(name: str, value: float | None) -> float:
+    if value is not None and not _is_positive(value, numbers.Real, sys.float_info.max):
+        raise Error("invalid_input", f"{name} is {value!r}; expected seconds above 0, or None")
+    return float(value or 0)
+
+
+def byte_count(memory_limit: int | None) -> int:
+    if memory_limit is not None and not (_is_positive(memory_limit, numbers.Real, 2**63 - 1) and memory_limit >= 1):
+        raise Error("invalid_input", f"memory_limit is {memory_limit!r}; expected a number of bytes above 0, or None")
+    return int(memory_limit or 0)
 
 
 def output_path(output: Path) -> str:

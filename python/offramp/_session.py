@@ -75,6 +75,8 @@ class Session:
 
     `state` is {output: input}. The Session feeds each such output to its input in the next run, starting from zeros,
     and neither is then among `inputs` and `outputs`.
+
+    `memory_limit` is the bytes that it may hold at once, while it opens too. By default it is the machine's memory.
     """
 
     __module__ = "offramp"
@@ -93,6 +95,7 @@ class Session:
         verify_every: int | None = None,
         isolate: bool = False,
         driver_timeout: float | None = None,
+        memory_limit: int | None = None,
     ) -> None:
         options = _options.session(
             threads=threads,
@@ -105,6 +108,7 @@ class Session:
             verify_every=verify_every,
             isolate=isolate,
             driver_timeout=driver_timeout,
+            memory_limit=memory_limit,
         )
         self._native = _native.open(_options.models(model), options)
         self._aliases = {
@@ -125,12 +129,13 @@ class Session:
     def outputs(self) -> list[TensorInfo]:
         return next(iter(self.entries.values())).outputs
 
-    def run(self, inputs: Inputs, entry: str | None = None) -> dict[str, Any]:
+    def run(self, inputs: Inputs, entry: str | None = None, timeout: float | None = None) -> dict[str, Any]:
         """Takes every input by name, and returns the outputs in the model's order. Releases the GIL.
 
-        A value is an array, a list of arrays for a sequence, or None for an absent optional.
+        A value is an array, a list of arrays for a sequence, or None for an absent optional. A run that takes over
+        `timeout` seconds raises `limit`. That and Ctrl-C leave the Session and its state as they were.
         """
-        results = self._native.run(_native_inputs(inputs), _entry_name(entry))
+        results = self._native.run(_native_inputs(inputs), _entry_name(entry), _options.seconds("timeout", timeout))
         outputs = {name: _from_native(value) for name, value in results}
         if aliases := self._aliases[entry or ""]:
             outputs = _Outputs(outputs)
@@ -145,9 +150,9 @@ class Session:
         """The steps of the latest run or, before any, of the shapes that the model declares."""
         return self._native.explain(_entry_name(entry))
 
-    def profile(self, inputs: Inputs, entry: str | None = None) -> Profile:
+    def profile(self, inputs: Inputs, entry: str | None = None, timeout: float | None = None) -> Profile:
         """Runs the model, once to warm up and once more to time it: `explain()`, with "microseconds" on each node."""
-        return self._native.profile(_native_inputs(inputs), _entry_name(entry))
+        return self._native.profile(_native_inputs(inputs), _entry_name(entry), _options.seconds("timeout", timeout))
 
 
 def devices(delegates: Delegates | None = None) -> list[Device]:

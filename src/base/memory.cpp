@@ -1,7 +1,6 @@
 #include "base/memory.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <cstdlib>
 
@@ -13,15 +12,10 @@
 
 namespace offramp {
 
-void check_fits_in_memory(size_t bytes) {
-  static const size_t memory = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  if (bytes > memory) fail(ErrorCode::limit, "{} MiB are needed, and this machine has {}", bytes >> 20, memory >> 20);
-}
-
 std::shared_ptr<std::byte> allocate(size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20;
   constexpr size_t kLeastReturned = size_t{12} << 20;
-  check_fits_in_memory(bytes);
+  Claim claim(bytes);
   const bool huge = bytes >= kHugePage;
   // posix_memalign would not reuse a freed block of the same size, and temporaries would then grow the heap.
   const size_t alignment = huge ? kHugePage : kAlignment;
@@ -30,7 +24,7 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   if (!memory) fail(ErrorCode::limit, "out of memory while allocating {} bytes", bytes);
   void* const block = memory;
   std::align(alignment, bytes, memory, room);
-  const std::shared_ptr<void> owner(block, [memory, bytes](void* freed) {
+  const std::shared_ptr<void> owner(block, [memory, bytes, claim = std::move(claim)](void* freed) {
     // glibc would keep the pages of a block of up to 32 MiB.
     if (bytes >= kLeastReturned) madvise(memory, bytes / kHugePage * kHugePage, MADV_DONTNEED);
     std::free(freed);

@@ -1,5 +1,6 @@
 #include "capi/arguments.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/dtype.h"
@@ -112,12 +113,18 @@ SessionOptions read_session_options(const offramp_session_options* given) {
       .tolerance = options.tolerance,
       .verify_every = options.verify_every,
       .isolate = options.isolate != 0,
-      .driver_timeout = options.driver_timeout};
+      .driver_timeout = options.driver_timeout,
+      .memory_limit = static_cast<size_t>(std::min<uint64_t>(options.memory_limit, SIZE_MAX))};
   for (const offramp_state& state : read_structs(options.state, options.state_count, "state")) {
     if (!result.state.emplace(not_null(state.output, "a state's output"), not_null(state.input, "a state's input"))
              .second) {
       fail(ErrorCode::invalid_input, "state names the output {} twice", quote_if_needed(state.output));
     }
+  }
+  if (options.interrupted) {
+    result.interrupted = [ask = options.interrupted, context = options.interrupted_context] {
+      return ask(context) != 0;
+    };
   }
   if (options.tracer) {
     result.tracer = [tracer = options.tracer, context = options.tracer_context](const DeviceEvent& event) {
@@ -138,7 +145,8 @@ RunOptions read_run_options(const offramp_run_options* given) {
   const offramp_run_options options = read_struct(given, "the run's options");
   RunOptions result{.entry = text_or_empty(options.entry),
                     .cancel = options.cancel ? &options.cancel->cancelled : nullptr,
-                    .warm_up = options.warm_up != 0};
+                    .warm_up = options.warm_up != 0,
+                    .timeout = options.timeout};
   for (const offramp_output_buffer& buffer : read_structs(options.outputs, options.output_count, "outputs")) {
     result.outputs.push_back({not_null(buffer.name, "a buffer's name"),
                               read_array(static_cast<std::byte*>(buffer.data), buffer.byte_size, "a buffer's data")});

@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/watch.h"
 #include "cpu/timesheet.h"
 
 namespace offramp::cpu {
@@ -59,6 +60,9 @@ class ThreadPool::Crew {
     } catch (const std::system_error& error) {
       stop();
       fail(ErrorCode::limit, "cannot start {} threads: {}", size, error.what());
+    } catch (...) {
+      stop();
+      throw;
     }
   }
 
@@ -80,11 +84,14 @@ class ThreadPool::Crew {
     }
     function_ = function;
     callable_ = callable;
+    watch_ = Watch::current();
     timed_ = timesheet != nullptr;
     announce(kNextJob + kOpen);
     work(0);
     state_.fetch_and(~kOpen);
     while (!spin([&] { return (state_.load(std::memory_order_acquire) & kWorking) == 0; })) {
+      // Only this thread may ask the application, and the others then see its answer.
+      if (watch_) watch_->should_stop();
     }
     if (timesheet) collect_shifts(*timesheet);
     const std::exception_ptr error = std::exchange(error_, nullptr);
@@ -120,11 +127,13 @@ class ThreadPool::Crew {
 
   /// Says whether it found a task.
   bool work(int worker) {
+    const Watch::Scope watched(watch_);
     bool found = false;
     try {
       for (size_t i = 0; i < shares_.size(); ++i) {
         Share& share = shares_[(worker + i) % shares_.size()];
         for (int64_t index = 0; (index = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+          stop_if_asked();
           function_(callable_, index, worker);
           found = true;
         }
@@ -180,6 +189,7 @@ class ThreadPool::Crew {
   alignas(kAlignment) std::atomic<uint64_t> state_{0};
   Function function_ = nullptr;
   const void* callable_ = nullptr;
+  Watch* watch_ = nullptr;
   bool timed_ = false;
   std::vector<Share> shares_;
   alignas(kAlignment) std::atomic<bool> taken_{false};
@@ -214,7 +224,10 @@ ThreadPool::Crew& ThreadPool::crew() {
 
 void ThreadPool::run_tasks(int64_t count, Function function, const void* callable) {
   if (count > 1 && size_ > 1 && crew().try_run(count, function, callable)) return;
-  for (int64_t index = 0; index < count; ++index) function(callable, index, 0);
+  for (int64_t index = 0; index < count; ++index) {
+    stop_if_asked();
+    function(callable, index, 0);
+  }
 }
 
 ThreadPool::Busy::Busy(ThreadPool& pool) : count_(pool.crew().busy_count()) {

@@ -24,7 +24,7 @@ class ThreadPool {
   int size() const { return size_; }
 
   /// Calls `task(index, worker)` for each index below `count`. No two calls at once have the same `worker`, which is
-  /// below `size()`. The first exception is thrown again here.
+  /// below `size()`. The first exception is thrown again here. Before each task, it calls `stop_if_asked`.
   template <class Task>
   void run(int64_t count, const Task& task) {
     const Function call = [](const void* callable, int64_t index, int worker) {
@@ -38,10 +38,17 @@ class ThreadPool {
   template <class Task>
   void run_ranges(int64_t count, int64_t item_size, const Task& task) {
     constexpr int64_t kLeastElements = 8192;
-    const int64_t most = size_ == 1 ? 1 : std::min<int64_t>(count, 4 * size_);
-    const int64_t parts = std::max<int64_t>(std::min(count * item_size / kLeastElements, most), 1);
+    // A run can be stopped only between ranges.
+    constexpr int64_t kMostElements = int64_t{1} << 22;
     if (count == 0) return;
-    run(parts, [&](int64_t part, int worker) { task(count * part / parts, count * (part + 1) / parts, worker); });
+    int64_t elements = 0;
+    if (__builtin_mul_overflow(count, item_size, &elements)) elements = INT64_MAX;
+    const int64_t shared = std::min<int64_t>(elements / kLeastElements, size_ == 1 ? 1 : 4 * size_);
+    const int64_t parts = std::clamp<int64_t>(std::max(shared, elements / kMostElements), 1, count);
+    const int64_t each = count / parts;
+    const int64_t longer = count % parts;
+    const auto start = [&](int64_t part) { return part * each + std::min(part, longer); };
+    run(parts, [&](int64_t part, int worker) { task(start(part), start(part + 1), worker); });
   }
 
   /// While one of these lives, the threads wait longer for their next tasks before they sleep.

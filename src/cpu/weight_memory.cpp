@@ -17,14 +17,16 @@ std::shared_ptr<std::byte> allocate_weights(size_t bytes) {
   thread_local std::weak_ptr<std::byte> current;
   thread_local size_t used = 0;
   bytes = round_up(static_cast<int64_t>(bytes), sysconf(_SC_PAGESIZE));
+  Claim claim(bytes);
   std::shared_ptr<std::byte> block = current.lock();
   if (!block || used + bytes > kBlockBytes) {
+    const Budget::Scope uncharged(nullptr);  // its pages cost nothing until they are handed out
     current = block = allocate(kBlockBytes);
     used = 0;
   }
   std::byte* const start = block.get() + used;
   used += bytes;
-  return {start, [block, bytes](std::byte* pages) { madvise(pages, bytes, MADV_DONTNEED); }};
+  return {start, [block, bytes, claim = std::move(claim)](std::byte* pages) { madvise(pages, bytes, MADV_DONTNEED); }};
 }
 
 }  // namespace offramp::cpu

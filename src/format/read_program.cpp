@@ -63,7 +63,7 @@ class ProgramReader {
         values_(tensors_.size()) {}
 
   Graph read() {
-    require(depth_ <= kDeepestBody, "its bodies are nested more than {} deep", kDeepestBody);
+    require(depth_ <= kDeepestNesting, "its bodies are nested more than {} deep", kDeepestNesting);
     for (const int32_t id : table_.list<int32_t>(program::inputs)) {
       define(id, graph_.add_input(name_of(id), scan(tensors_.at(id, "tensor").bytes(tensor::type), &Scanner::type)));
     }

@@ -7,8 +7,6 @@
 
 namespace offramp {
 
-constexpr int kDeepestBody = 64;
-
 /// As `Graph::append`, for any op: an If has two bodies, a Loop one, and others none.
 Node& append_with_bodies(Graph& graph, Op op, Values inputs, std::vector<Graph> bodies,
                          const std::vector<std::string>& output_names = {});

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/limits.h"
 #include "ops/op.h"
 
 namespace offramp {

@@ -99,7 +99,7 @@ class Parser {
   Parser(Lines& lines, int depth) : lines_(lines), depth_(depth) {}
 
   Graph parse() {
-    require_supported(depth_ <= kDeepestBody, "its bodies are nested more than {} deep", kDeepestBody);
+    require_supported(depth_ <= kDeepestNesting, "its bodies are nested more than {} deep", kDeepestNesting);
     while (depth_ == 0 || !lines_.accept('}')) {
       std::optional<Scanner> line = lines_.next();
       require(line || depth_ == 0, "the text ends within a body");

@@ -1,5 +1,7 @@
 #include "runtime/executor.h"
 
+#include "base/budget.h"
+
 namespace offramp {
 
 Executor::Executor(Program program, const kernels::Table& kernels, cpu::ThreadPool& pool, const Links& links)
@@ -31,10 +33,14 @@ std::vector<Tensor> Executor::run(const std::vector<Tensor>& inputs, const RunCo
     caller.inputs.push_back({input.dtype(), input.shape(), static_cast<const std::byte*>(input.data())});
   }
   const std::span<const View> results =
-      caller.frame.run(caller.inputs, {pool_, costs, control.cancel, control.watcher}, control.destinations);
+      caller.frame.run(caller.inputs, {pool_, costs, control.watcher}, control.destinations);
   std::vector<Tensor> outputs(results.size());
+  Claim copies;
+  // The outputs count against the limit only until they are the caller's.
+  const Budget::Scope uncharged(nullptr);
   for (size_t i = 0; i < results.size(); ++i) {
     const bool fits = !control.destinations.empty() && control.destinations[i].size() >= results[i].bytes();
+    if (!fits) copies.grow(results[i].bytes());
     outputs[i] = fits ? results[i].move_to(control.destinations[i].data()) : results[i].clone();
   }
 

@@ -31,6 +31,7 @@ void add_spans(StepCost& cost, const PlannedStep& step, const std::vector<cpu::T
 
 void Buffer::reserve(size_t bytes, size_t kept) {
   if (bytes <= capacity_) return;
+  if (kept == 0) *this = {};  // so that the old and the new are not held at once
   std::shared_ptr<std::byte> larger = allocate(bytes);
   std::copy_n(data(), kept, larger.get());
   data_ = std::move(larger);
@@ -98,7 +99,7 @@ void Frame::run_plan(const RunContext& context) {
   if (context.costs) timesheet.emplace();
   size_t index = plan_->first_step;
   for (const PlannedStep& step : plan_->steps) {
-    stop_if_cancelled(context.cancel);
+    stop_if_asked();
     StepCost* cost = context.costs ? &(*context.costs)[&executable_.steps[index]] : nullptr;
     if (cost) shares_.assign(step.stages, 0);
     const size_t earlier_events = cost ? cost->events.size() : 0;
@@ -129,7 +130,7 @@ void Frame::run_plan(const RunContext& context) {
 
 std::span<const View> Frame::run(std::span<const View> inputs, const RunContext& context, Destinations destinations) {
   // A loop's body may have no steps.
-  stop_if_cancelled(context.cancel);
+  stop_if_asked();
   for (size_t i = 0; i < inputs.size(); ++i) addresses_[executable_.program.inputs()[i]] = inputs[i].data;
   plan_ = executable_.plans.get(executable_, nullptr, inputs, key_);
   while (true) {

@@ -22,7 +22,6 @@ struct RunContext {
   cpu::ThreadPool& pool;
   /// Null unless the run is profiled.
   StepCosts* costs = nullptr;
-  const std::atomic<bool>* cancel = nullptr;
   offload::Watcher* watcher = nullptr;
 };
 

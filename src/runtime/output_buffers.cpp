@@ -54,10 +54,10 @@ std::vector<Tensor> OutputBuffers::deliver(std::vector<Tensor> outputs) const {
   for (const Claim& claim : claims_) {
     const Tensor& output = outputs[claim.place.index];
     if (output.byte_size() <= claim.buffer->bytes.size() || is_absent(claim)) continue;
-    throw RunStopped(ErrorCode::invalid_input,
-                     fmt::format("the output {} is {}{} and needs {} bytes; its buffer has {}",
-                                 quote_if_needed(claim.buffer->name), to_string(output.dtype()),
-                                 to_string(output.shape()), output.byte_size(), claim.buffer->bytes.size()));
+    throw Stopped(ErrorCode::invalid_input,
+                  fmt::format("the output {} is {}{} and needs {} bytes; its buffer has {}",
+                              quote_if_needed(claim.buffer->name), to_string(output.dtype()), to_string(output.shape()),
+                              output.byte_size(), claim.buffer->bytes.size()));
   }
   for (const Claim& claim : claims_) {
     Tensor& output = outputs[claim.place.index];

@@ -16,7 +16,7 @@ class OutputBuffers {
   Destinations destinations() const { return destinations_; }
 
   /// Moves those of the program's outputs that are not yet in their buffers there. Where a buffer is too small, it
-  /// moves none and throws RunStopped.
+  /// moves none and throws Stopped.
   std::vector<Tensor> deliver(std::vector<Tensor> outputs) const;
 
  private:

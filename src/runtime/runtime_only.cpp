@@ -20,7 +20,7 @@ Model translate(const SharedBytes&, const std::filesystem::path&, const InputSiz
        "model.ofr`");
 }
 
-Diff checks::diff(const std::string&, const Program&, const std::vector<Tensor>&, Machine&, const std::atomic<bool>*) {
+Diff checks::diff(const std::string&, const Program&, const std::vector<Tensor>&, Machine&) {
   fail(ErrorCode::unsupported, "this build of Offramp has no diff; use the `offramp diff` command");
 }
 

@@ -24,7 +24,15 @@ class Session::Impl {
     Variants variants;
   };
 
-  Impl(std::vector<Source> given, const SessionOptions& options) : sources(std::move(given)), machine(options) {
+  template <class Models>
+  static std::unique_ptr<Impl> open(const Models& models, const SessionOptions& options) {
+    return supervise(options, [&](const Supervisor& supervisor) {
+      return std::make_unique<Impl>(sources_of(models), options, supervisor);
+    });
+  }
+
+  Impl(std::vector<Source> given, const SessionOptions& options, Supervisor supervisor)
+      : supervisor(std::move(supervisor)), sources(std::move(given)), machine(options) {
     for (const Source& source : sources) opening(source.description(), [&] { add_model(source); });
     std::vector<Interface*> interfaces;
     std::vector<Placements*> placements;
@@ -84,27 +92,25 @@ class Session::Impl {
       return input.tensor && checks::is_all_zeros(input.tensor.dtype(), input.tensor.data(), input.tensor.size());
     };
     const bool is_on_zeros = machine.policy.verifies && !inputs.empty() && std::ranges::all_of(inputs, is_zero);
-    return {
-        .destinations = buffers.destinations(), .cancel = options.cancel, .warm_up = options.warm_up || is_on_zeros};
+    return {.destinations = buffers.destinations(), .warm_up = options.warm_up || is_on_zeros};
   }
 
   /// Calls `action` with what is compiled for these inputs, with their tensors, and with the outputs' buffers.
   template <class Action>
   auto with_inputs(const std::vector<NamedTensor>& inputs, const RunOptions& options, const Action& action) {
-    Function& function = functions[find(options.entry)];
-    const Interface& interface = function.general.interface;
-    const auto lock = interface.has_variables() ? std::unique_lock(variables_mutex) : std::unique_lock<std::mutex>();
-    try {
-      return guarding_memory([&] {
-        const std::vector<Tensor> tensors = interface.bind(inputs, variables);
-        const OutputBuffers buffers(interface, options.outputs, inputs);
-        return function.variants.run(tensors, [&](CompiledEntry& entry) { return action(entry, tensors, buffers); });
-      });
-    } catch (const RunStopped& stopped) {
-      throw Error(stopped.code, stopped.what());
-    }
+    const auto bind_and_act = [&] {
+      Function& function = functions[find(options.entry)];
+      const Interface& interface = function.general.interface;
+      std::unique_lock<std::timed_mutex> lock;
+      if (interface.has_variables()) lock = lock_unless_stopped(variables_mutex);
+      const std::vector<Tensor> tensors = interface.bind(inputs, variables);
+      const OutputBuffers buffers(interface, options.outputs, inputs);
+      return function.variants.run(tensors, [&](CompiledEntry& entry) { return action(entry, tensors, buffers); });
+    };
+    return supervisor.call(bind_and_act, options);
   }
 
+  const Supervisor supervisor;
   const std::vector<Source> sources;
   Machine machine;
   std::deque<Function> functions;
@@ -112,25 +118,22 @@ class Session::Impl {
   std::vector<Entry> entries;
   Variables first_variables;
   Variables variables;
-  std::mutex variables_mutex;
+  std::timed_mutex variables_mutex;
 };
 
 std::string_view version() { return OFFRAMP_VERSION; }
 
 Session::Session(const std::filesystem::path& model, const SessionOptions& options)
-    : impl_(std::make_unique<Impl>(std::vector{Source({"", model})}, options)) {}
+    : impl_(Impl::open(model, options)) {}
 
-Session::Session(std::span<const std::byte> model, const SessionOptions& options)
-    : impl_(std::make_unique<Impl>(std::vector{Source({"", model})}, options)) {}
+Session::Session(std::span<const std::byte> model, const SessionOptions& options) : impl_(Impl::open(model, options)) {}
 
-Session::Session(const FileRange& model, const SessionOptions& options)
-    : impl_(std::make_unique<Impl>(std::vector{Source({"", model})}, options)) {}
+Session::Session(const FileRange& model, const SessionOptions& options) : impl_(Impl::open(model, options)) {}
 
-Session::Session(const BorrowedBytes& model, const SessionOptions& options)
-    : impl_(std::make_unique<Impl>(std::vector{Source({"", model})}, options)) {}
+Session::Session(const BorrowedBytes& model, const SessionOptions& options) : impl_(Impl::open(model, options)) {}
 
 Session::Session(const std::vector<NamedModel>& models, const SessionOptions& options)
-    : impl_(std::make_unique<Impl>(sources_of(models), options)) {}
+    : impl_(Impl::open(models, options)) {}
 
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
@@ -151,14 +154,19 @@ std::vector<NamedTensor> Session::run(const std::vector<NamedTensor>& inputs, co
 }
 
 void Session::reset() {
-  const std::lock_guard lock(impl_->variables_mutex);
-  impl_->variables = impl_->first_variables;
+  impl_->supervisor.call([&] {
+    Variables first = impl_->first_variables;
+    const auto lock = lock_unless_stopped(impl_->variables_mutex);
+    impl_->variables.swap(first);
+  });
 }
 
 Explanation Session::explain(std::string_view entry) const {
-  const Impl::Function& function = impl_->functions[impl_->find(entry)];
-  const Variants::Variant variant = function.variants.latest();
-  return (variant ? *variant : function.general).placements.explain();
+  return impl_->supervisor.call([&] {
+    const Impl::Function& function = impl_->functions[impl_->find(entry)];
+    const Variants::Variant variant = function.variants.latest();
+    return (variant ? *variant : function.general).placements.explain();
+  });
 }
 
 Explanation Session::profile(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
@@ -170,37 +178,43 @@ Explanation Session::profile(const std::vector<NamedTensor>& inputs, const RunOp
 
 Diff diff(const Session& session, const std::vector<NamedTensor>& inputs, const RunOptions& options) {
   const auto compare = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers&) {
-    return checks::diff(entry.interface.entry().name, entry.program, tensors, session.impl_->machine, options.cancel);
+    return checks::diff(entry.interface.entry().name, entry.program, tensors, session.impl_->machine);
   };
   return session.impl_->with_inputs(inputs, options, compare);
 }
 
 std::vector<CompiledInfo> Session::compiled_info() const {
-  std::vector<CompiledInfo> infos;
-  for (const Source& source : impl_->sources) {
-    if (source.compiled()) infos.push_back(source.compiled()->info());
-  }
-  return infos;
+  return guarding_memory([&] {
+    std::vector<CompiledInfo> infos;
+    for (const Source& source : impl_->sources) {
+      if (source.compiled()) infos.push_back(source.compiled()->info());
+    }
+    return infos;
+  });
 }
 
 void Session::check_weights() const {
-  if (compiled_info().empty()) {
-    fail(ErrorCode::invalid_input, "only an .ofr file has a checksum, and {} is none",
-         describe_sources(impl_->sources));
-  }
-  for (const Source& source : impl_->sources) {
-    if (source.compiled()) opening(source.description(), [&] { source.compiled()->check_weights(); });
-  }
+  impl_->supervisor.call([&] {
+    if (compiled_info().empty()) {
+      fail(ErrorCode::invalid_input, "only an .ofr file has a checksum, and {} is none",
+           describe_sources(impl_->sources));
+    }
+    for (const Source& source : impl_->sources) {
+      if (source.compiled()) opening(source.description(), [&] { source.compiled()->check_weights(); });
+    }
+  });
 }
 
 std::string Session::graph_text() const {
-  std::string text;
-  for (const Impl::Function& function : impl_->functions) {
-    const CompiledEntry& entry = function.general;
-    if (entries().size() > 1) text += fmt::format("# entry {}\n", quote_if_needed(entry.interface.entry().name));
-    text += to_text(entry.program, {.most_elements = 16});
-  }
-  return text;
+  return impl_->supervisor.call([&] {
+    std::string text;
+    for (const Impl::Function& function : impl_->functions) {
+      const CompiledEntry& entry = function.general;
+      if (entries().size() > 1) text += fmt::format("# entry {}\n", quote_if_needed(entry.interface.entry().name));
+      text += to_text(entry.program, {.most_elements = 16});
+    }
+    return text;
+  });
 }
 
 }  // namespace offramp

@@ -34,9 +34,7 @@ std::string describe_model(const NamedModel& named) {
 }  // namespace
 
 Source::Source(const NamedModel& model)
-    : name_(model.entry),
-      description_(describe_model(model)),
-      bytes_(guarding_memory([&] { return std::visit(BytesOf(), model.model); })) {
+    : name_(model.entry), description_(describe_model(model)), bytes_(std::visit(BytesOf(), model.model)) {
   // The working directory may have changed by the time that a variant reads its external data.
   std::error_code ignored;
   if (const auto* path = std::get_if<std::filesystem::path>(&model.model)) path_ = absolute(*path, ignored);

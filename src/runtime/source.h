@@ -1,21 +1,9 @@
 #pragma once
 
-#include <new>
-
-#include "base/error.h"
 #include "format/file.h"
+#include "runtime/supervisor.h"
 
 namespace offramp {
-
-/// Keeps the promise that only Error is thrown.
-template <class Action>
-auto guarding_memory(const Action& action) {
-  try {
-    return action();
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::limit, "out of memory");
-  }
-}
 
 /// Puts `what` before an error's message. No input has been given yet, so a bad index or size is the model's own.
 template <class Action>
@@ -61,6 +49,12 @@ class Source {
 
 /// Throws `invalid_input` where there is none, or one has no name.
 std::vector<Source> sources_of(const std::vector<NamedModel>& models);
+
+/// For one model, which needs no name.
+template <class Model>
+std::vector<Source> sources_of(const Model& model) {
+  return {Source({"", model})};
+}
 
 std::string describe_sources(const std::vector<Source>& sources);
 

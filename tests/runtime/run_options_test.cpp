@@ -3,6 +3,7 @@
 
 #include "offramp/session.h"
 #include "runtime/executor.h"
+#include "runtime/supervisor.h"
 #include "support/errors.h"
 #include "support/onnx_writer.h"
 #include "support/tensors.h"
@@ -162,7 +163,9 @@ TEST(Cancelling, EndsAnEndlessLoopWithoutSteps) {
     cancel = true;
   });
   const Tensor x = random_tensor({1}, 1);
-  EXPECT_THROW(executor.run({Tensor::from<int64_t>({}, {INT64_MAX}), x}, {.cancel = &cancel}), RunStopped);
+  const std::vector<Tensor> endless{Tensor::from<int64_t>({}, {INT64_MAX}), x};
+  EXPECT_TRUE(fails_with(ErrorCode::limit, "cancelled",
+                         [&] { Supervisor({}).call([&] { executor.run(endless); }, {.cancel = &cancel}); }));
   EXPECT_TRUE(identical(executor.run({Tensor::from<int64_t>({}, {3}), x})[0], x));
 }
 

@@ -8,9 +8,6 @@
 namespace offramp::onnx {
 namespace {
 
-/// A few functions that each call the next twice would otherwise take for ever to inline.
-constexpr int64_t kMostNodes = 1'000'000;
-
 void check_depth(int depth) {
   require_supported(depth <= kDeepestNesting, "its functions and graphs are nested more than {} deep", kDeepestNesting);
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/limits.h"
 #include "base/sizes.h"
 
 // The parts of onnx.proto that inference needs. Every string_view points into the file.
@@ -112,9 +113,6 @@ struct ModelProto {
   GraphProto graph;
   std::vector<FunctionProto> functions;
 };
-
-/// How deep graphs and function calls may lie within each other.
-constexpr int kDeepestNesting = 64;
 
 /// Throws `invalid_model` unless `bytes` are a whole model.
 ModelProto read_model(std::string_view bytes);

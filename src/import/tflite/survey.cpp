@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "import/tflite/lowerings.h"
 
 namespace offramp::tflite {
 namespace {
-
-constexpr int kDeepestNesting = 64;
 
 /// A compiler has replaced the graph by one op that holds the accelerator's own code.
 void refuse_if_compiled(const OperatorDef& op) {

@@ -143,10 +143,9 @@ Reproducer make_reproducer(const offload::Region& region, const Finding& finding
   return reproducer;
 }
 
-void add_region(const offload::Region& region, const Subject& subject, Machine& machine,
-                const std::atomic<bool>* cancel, Diff& diff) {
+void add_region(const offload::Region& region, const Subject& subject, Machine& machine, Diff& diff) {
   Survey survey(region, subject.standard, machine, true);
-  std::vector<Finding> findings = survey.examine(subject.inputs, subject.error, cancel);
+  std::vector<Finding> findings = survey.examine(subject.inputs, subject.error);
   survey.accumulate(subject.drifted.value_or(subject.inputs), findings);
   for (const Finding& finding : findings) {
     diff.nodes.push_back(finding.node);
@@ -162,8 +161,7 @@ void add_region(const offload::Region& region, const Subject& subject, Machine& 
 
 }  // namespace
 
-Diff diff(const std::string& entry, const Program& program, const std::vector<Tensor>& inputs, Machine& machine,
-          const std::atomic<bool>* cancel) {
+Diff diff(const std::string& entry, const Program& program, const std::vector<Tensor>& inputs, Machine& machine) {
   if (!machine.delegates)
     fail(ErrorCode::invalid_input, "no delegate is given, so there is nothing to compare with the CPU");
   if (const std::string absence = machine.delegates->absence(); !absence.empty()) {
@@ -176,7 +174,7 @@ Diff diff(const std::string& entry, const Program& program, const std::vector<Te
   // Each run has an executor of its own, so that seeded random ops draw the same in both.
   const auto run = [&](offload::Watcher&& watcher) {
     return Executor(placement.program, machine.kernels, machine.pool, {placement.regions})
-        .run(inputs, {{}, cancel, &watcher});
+        .run(inputs, {.watcher = &watcher});
   };
   Subjects subjects;
   const std::vector<Tensor> expected = run(OnCpu(subjects, machine));
@@ -196,7 +194,7 @@ Diff diff(const std::string& entry, const Program& program, const std::vector<Te
         {program.outputs()[i].name, found.empty() ? INFINITY : distance(found[i], expected[i], meaning)});
   }
   for (const auto& region : placement.regions) {
-    if (subjects.contains(region.get())) add_region(*region, subjects.at(region.get()), machine, cancel, diff);
+    if (subjects.contains(region.get())) add_region(*region, subjects.at(region.get()), machine, diff);
   }
   return diff;
 }

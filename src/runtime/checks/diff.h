@@ -7,7 +7,6 @@
 namespace offramp::checks {
 
 /// `inputs` are as `Executor::run` takes them.
-Diff diff(const std::string& entry, const Program& program, const std::vector<Tensor>& inputs, Machine& machine,
-          const std::atomic<bool>* cancel);
+Diff diff(const std::string& entry, const Program& program, const std::vector<Tensor>& inputs, Machine& machine);
 
 }  // namespace offramp::checks

@@ -50,9 +50,8 @@ void Survey::load(size_t begin, size_t end) {
   for (auto& graph : compile_pieces(region_.compiled().device, units_, singles)) on_device_[begin++] = std::move(graph);
 }
 
-std::vector<Finding> Survey::examine(const Tensors& inputs, double error, const std::atomic<bool>* cancel) {
+std::vector<Finding> Survey::examine(const Tensors& inputs, double error) {
   const Limits& limits = standard_.limits();
-  cancel_ = cancel;
   reference_ = inputs;
   seems_right_ = error <= limits.trusted;
   const bool traces = !seems_right_ && error > std::min(limits.step, limits.rounding);
@@ -93,7 +92,7 @@ std::optional<DeviceCall> Survey::call_for(size_t place, const Tensors& known) {
 
 /// `lost` has the tensors that reach the device from the CPU, or will once the units at fault have moved.
 Finding Survey::examine_alone(size_t place, std::set<TensorId>& lost) {
-  stop_if_cancelled(cancel_);
+  stop_if_asked();
   reference_.merge(on_cpu_.at(place).run(reference_));
   const NodeInfo& info = region_.nodes()[place];
   Finding finding{{info.name, info.op, info.sources, info.device}, place, place + 1};

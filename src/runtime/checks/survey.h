@@ -29,7 +29,7 @@ class Survey {
   Survey(const offload::Region& region, const Standard& standard, Machine& machine, bool keeps_all = false);
 
   /// One for each unit. `error` is that of the region itself on these inputs.
-  std::vector<Finding> examine(const Tensors& inputs, double error, const std::atomic<bool>* cancel);
+  std::vector<Finding> examine(const Tensors& inputs, double error);
   /// After `examine`, with `keeps_all`: sets each accumulated error, for a region that the steps before it have given
   /// these inputs.
   void accumulate(const Tensors& inputs, std::vector<Finding>& findings);
@@ -79,7 +79,6 @@ class Survey {
   Tensors reference_;
   /// Whether the region itself has given the right answer.
   bool seems_right_ = false;
-  const std::atomic<bool>* cancel_ = nullptr;
 };
 
 }  // namespace offramp::checks

@@ -47,7 +47,7 @@ void Survey::trace(const Tensors& inputs, double error, std::vector<Finding>& fi
 }
 
 Tensors Survey::run_unit(size_t place, const Tensors& known, bool on_cpu) {
-  stop_if_cancelled(cancel_);
+  stop_if_asked();
   try {
     std::optional<DeviceCall> call = on_cpu ? std::nullopt : call_for(place, known);
     return call ? call->run() : on_cpu_.at(place).run(known);
@@ -107,7 +107,7 @@ void Survey::accumulate(const Tensors& inputs, std::vector<Finding>& findings) {
 /// Drivers fuse neighbouring ops, and some faults show only then.
 bool Survey::blame_combinations(const Chain& chain, std::vector<Finding>& findings) const {
   const offload::Trial trial = [&](const Places& run) -> std::optional<std::string> {
-    stop_if_cancelled(cancel_);
+    stop_if_asked();
     const std::optional<offload::DeviceGraph> graph = compile_pieces(region_.compiled().device, units_, {run}).front();
     if (!graph) return std::nullopt;
     DeviceCall call(units_, *graph, reference_);

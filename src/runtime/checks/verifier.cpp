@@ -137,7 +137,7 @@ bool Verifier::Run::judge(const Case& some, const Tensors& inputs, double error)
   // Later steps may hide a fault or an overflow now, and not on other inputs. With a tolerance, only the answer counts.
   if (differs || (is_first && !is_given_nan && machine.policy.tolerance == 0)) {
     if (!standing.survey) standing.survey.emplace(region, *standing.standard, machine);
-    const std::vector<Finding> findings = standing.survey->examine(inputs, error, cancel_);
+    const std::vector<Finding> findings = standing.survey->examine(inputs, error);
     if (std::ranges::any_of(findings, &Finding::is_bad)) {
       act_on(some, findings);
       return false;

@@ -74,7 +74,7 @@ class Verifier::Run final : public offload::Watcher {
  public:
   /// With `checks_all`, also the regions that have passed.
   Run(Verifier& verifier, const RunControl& control, bool checks_all)
-      : verifier_(verifier), cancel_(control.cancel), is_warm_up_(control.warm_up), checks_all_(checks_all) {}
+      : verifier_(verifier), is_warm_up_(control.warm_up), checks_all_(checks_all) {}
 
   void run(const offload::Region& region, const cpu::Call& call, std::vector<DeviceEvent>* events) override;
 
@@ -100,7 +100,6 @@ class Verifier::Run final : public offload::Watcher {
   void act_on(const Case& some, const std::vector<Finding>& findings);
 
   Verifier& verifier_;
-  const std::atomic<bool>* cancel_;
   const bool is_warm_up_;
   const bool checks_all_;
   /// The regions that it has checked, and whether each has passed.

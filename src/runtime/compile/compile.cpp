@@ -154,22 +154,27 @@ void compile_sources(const std::vector<Source>& sources, const std::filesystem::
     fail(ErrorCode::invalid_input, "the output {} exists and is not an .ofr file; remove it, or choose another name",
          output.string());
   }
-  guarding_memory([&] { format::write(FileCompiler(options).compile(sources), output); });
+  format::write(FileCompiler(options).compile(sources), output);
+}
+
+template <class Models>
+void compile_models(const Models& models, const std::filesystem::path& output, const CompileOptions& options) {
+  supervise(options.session, [&](const Supervisor&) { compile_sources(sources_of(models), output, options); });
 }
 
 }  // namespace
 
 void compile(const std::filesystem::path& model, const std::filesystem::path& output, const CompileOptions& options) {
-  compile_sources({Source({"", model})}, output, options);
+  compile_models(model, output, options);
 }
 
 void compile(std::span<const std::byte> model, const std::filesystem::path& output, const CompileOptions& options) {
-  compile_sources({Source({"", BorrowedBytes{model}})}, output, options);
+  compile_models(BorrowedBytes{model}, output, options);
 }
 
 void compile(const std::vector<NamedModel>& models, const std::filesystem::path& output,
              const CompileOptions& options) {
-  compile_sources(sources_of(models), output, options);
+  compile_models(models, output, options);
 }
 
 }  // namespace offramp

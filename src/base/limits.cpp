@@ -1,0 +1,11 @@
+#include "base/limits.h"
+
+#include "base/error.h"
+
+namespace offramp {
+
+void check_rank(size_t rank) {
+  if (rank > kMostRank) fail(ErrorCode::limit, "a tensor has {} axes; the most is {}", rank, kMostRank);
+}
+
+}  // namespace offramp

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <new>
+
+#include "base/budget.h"
+#include "base/error.h"
+#include "base/watch.h"
+#include "offramp/session.h"
+
+namespace offramp {
+
+/// Keeps the promise that only Error is thrown.
+template <class Action>
+auto guarding_memory(const Action& action) {
+  try {
+    return action();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::limit, "out of memory");
+  } catch (const std::length_error&) {
+    fail(ErrorCode::limit, "out of memory: a list is longer than any could be");
+  }
+}
+
+/// Holds each call of one Session to its memory limit, and lets the caller stop it.
+class Supervisor {
+ public:
+  explicit Supervisor(const SessionOptions& options)
+      : budget_(std::make_shared<Budget>(options.memory_limit)), interrupted_(options.interrupted) {}
+
+  template <class Action>
+  auto call(const Action& action, const RunOptions& options = {}) const {
+    if (!(options.timeout >= 0)) {
+      fail(ErrorCode::invalid_input, "the timeout is {}; expected seconds above zero", options.timeout);
+    }
+    Watch watch(options.cancel, options.timeout, interrupted_);
+    const Watch::Scope watched(watch.is_idle() ? nullptr : &watch);
+    const Budget::Scope charged(budget_);
+    try {
+      return guarding_memory(action);
+    } catch (const Stopped& stopped) {
+      throw Error(stopped.code, stopped.what());
+    }
+  }
+
+ private:
+  std::shared_ptr<Budget> budget_;
+  std::function<bool()> interrupted_;
+};
+
+/// Calls `action` with a new Supervisor, under that.
+template <class Action>
+auto supervise(const SessionOptions& options, const Action& action) {
+  const Supervisor supervisor = guarding_memory([&] { return Supervisor(options); });
+  return supervisor.call([&] { return action(supervisor); });
+}
+
+}  // namespace offramp

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <limits>
 #include <set>
+#include <unordered_map>
 
 #include "base/error.h"
 #include "graph/control.h"
 #include "import/emitter.h"
+#include "import/names.h"
 
 namespace offramp {
 namespace {
@@ -23,31 +25,19 @@ class Body {
   explicit Body(const Graph& outer) : graph_(outer.new_body()) {}
 
   /// Equal sizes get one symbol, and an unknown size gets one of its own.
-  void add_input(const std::string& name, Type type) {
-    for (Dim& size : type.shape) {
-      if (size.is_static()) continue;
-      const size_t index = std::ranges::find(outer_sizes_, size) - outer_sizes_.begin();
-      if (index == outer_sizes_.size()) outer_sizes_.push_back(size);
-      size = Dim::symbol(fmt::format("s{}", index));
-    }
-    const std::string unique = names_.insert(name).second ? name : fmt::format("{}#{}", name, arguments_.size());
-    arguments_.push_back(graph_.add_input(unique, std::move(type)));
-  }
+  void add_input(const std::string& name, Type type) { arguments_.push_back(new_input(name, std::move(type))); }
 
   /// Returns the values that the node has to pass: those that are not constants, each once.
   Values add_fixed(const Values& values) {
     Values passed;
-    const size_t first = arguments_.size();
+    std::unordered_map<const Value*, Value*> inputs;
     for (Value* value : values) {
-      if (value->constant || std::ranges::count(passed, value) > 0) continue;
+      if (value->constant || inputs.contains(value)) continue;
       passed.push_back(value);
-      add_input(value->name, value->type);
+      inputs[value] = new_input(value->name, value->type);
     }
-    arguments_.resize(first);
     for (Value* value : values) {
-      const size_t index = first + (std::ranges::find(passed, value) - passed.begin());
-      arguments_.push_back(value->constant ? graph_.add_constant(value->constant, value->name)
-                                           : graph_.inputs()[index]);
+      arguments_.push_back(value->constant ? graph_.add_constant(value->constant, value->name) : inputs[value]);
     }
     return passed;
   }
@@ -60,9 +50,22 @@ class Body {
   }
 
  private:
+  Value* new_input(const std::string& name, Type type) {
+    for (Dim& size : type.shape) {
+      if (size.is_static()) continue;
+      const size_t next = symbols_.size();
+      const std::string key = size.is_unknown() ? std::to_string(next) : to_string(size);
+      size = Dim::symbol(fmt::format("s{}", symbols_.try_emplace(key, next).first->second));
+    }
+    std::string unique = shortened(name);
+    while (!names_.insert(unique).second) unique += fmt::format("#{}", names_.size());
+    return graph_.add_input(unique, std::move(type));
+  }
+
   Graph graph_;
   Values arguments_;
-  Dims outer_sizes_;
+  /// The number of the symbol for each outer size, by that size's text.
+  std::unordered_map<std::string, size_t> symbols_;
   std::set<std::string> names_;
 };
 
@@ -102,7 +105,7 @@ Values emit_if(Graph& graph, Value* condition, const Values& arguments, const Bo
       valid = builder;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::invalid_model || !problem.empty()) throw;
-      problem = fmt::format("they lead to a branch that is not valid: {}", error.what());
+      problem = fmt::format("they lead to a branch that is not valid: {}", shortened(error.what()));
     }
   }
   if (!problem.empty()) {

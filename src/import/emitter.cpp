@@ -71,6 +71,7 @@ Value* Emitter::to_matrix(Value* x, int64_t axis) const {
 }
 
 Value* Emitter::other_axes(Value* axes, int64_t rank) const {
+  check_rank(length_of(axes));
   return spread(ints(Ints(length_of(axes), 0)), axes, ints(Ints(rank, 1)));
 }
 
@@ -94,6 +95,7 @@ Value* Emitter::squeeze(Value* x, Value* axes) const {
 
 Value* Emitter::unsqueeze(Value* x, Value* axes) const {
   const int64_t rank = x->rank() + length_of(axes);
+  check_rank(rank);
   if (const std::optional<Ints> known = axes->ints()) {
     Ints added = resolve_axes(*known, rank);
     std::ranges::sort(added);
@@ -142,9 +144,10 @@ Value* Emitter::as_list(Value* x) const {
 
 Value* Emitter::spread(Value* values, Value* axes, Value* defaults) const {
   require(length_of(values) == length_of(axes), "it has {} values for {} axes", length_of(values), length_of(axes));
+  const int64_t count = length_of(defaults);
+  require(length_of(axes) <= count, "it names {} axes; expected at most {}", length_of(axes), count);
   const std::optional<Ints> known = axes->ints();
   if (!known) return emit(ops::ScatterElements{}, {defaults, axes, values});
-  const int64_t count = length_of(defaults);
   const Ints places = resolve_axes(*known, count);
   Ints order = iota(count);
   if (places == order) return values;
@@ -159,9 +162,17 @@ int64_t length_of(const Value* vector) {
   require(vector->rank() == 1, "an input has {} dimensions; expected a list", vector->rank());
   const Dim& length = vector->shape().front();
   require_supported(length.is_static(), "the length of a list among its inputs is known only when the model runs");
-  require_supported(length.value() <= kLongestList, "a list has {} elements; the most is {}", length.value(),
-                    kLongestList);
+  if (length.value() > kLongestList) {
+    fail(ErrorCode::limit, "a list has {} elements; the most is {}", length.value(), kLongestList);
+  }
   return length.value();
+}
+
+Value* require_rank_within(Value* x, size_t index, int64_t least, int64_t most) {
+  if (x->rank() >= least && x->rank() <= most) return x;
+  const char* bound = least == most ? "" : x->rank() < least ? "at least " : "at most ";
+  fail(ErrorCode::invalid_model, "input {} is {}; expected {}{} dimensions", index, to_string(x->type), bound,
+       x->rank() < least ? least : most);
 }
 
 int64_t resolve_axis(int64_t axis, int64_t rank) {
@@ -176,6 +187,13 @@ Ints resolve_axes(Ints axes, int64_t rank) {
     require(!seen[axis], "axis {} is given twice", axis);
     seen[axis] = true;
   }
+  return axes;
+}
+
+Ints distinct_axes(Ints axes, int64_t rank) {
+  for (int64_t& axis : axes) axis = resolve_axis(axis, rank);
+  std::ranges::sort(axes);
+  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
   return axes;
 }
 

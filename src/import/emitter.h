@@ -85,13 +85,18 @@ class Emitter {
   Graph& graph_;
 };
 
-/// The length of a vector. Throws `unsupported` unless it is fixed.
+/// The length of a vector. Throws `unsupported` unless it is fixed, and `limit` for a huge one.
 int64_t length_of(const Value* vector);
+
+/// Returns `x`, which is input `index` of a node. Throws unless it has from `least` to `most` dimensions.
+Value* require_rank_within(Value* x, size_t index, int64_t least, int64_t most);
 
 /// Counts a negative axis from the end. Throws for one out of range.
 int64_t resolve_axis(int64_t axis, int64_t rank);
 /// Throws for a repeated axis too.
 Ints resolve_axes(Ints axes, int64_t rank);
+/// In order, and each once.
+Ints distinct_axes(Ints axes, int64_t rank);
 
 /// first, first + 1, ..., rank - 1.
 Ints axes_from(int64_t first, int64_t rank);

@@ -58,6 +58,35 @@ Value* layer_norm(const Emitter& e, const ops::LayerNorm& op, Value* x, Value* s
   return bias ? e.add(y, bias) : y;
 }
 
+Values split_into(const Emitter& e, Value* x, int64_t axis, const Dims& sizes) {
+  const Dim& whole = x->shape()[axis];
+  Values parts;
+  Dim start = 0;
+  for (const Dim& size : sizes) {
+    require(!size.is_static() || size.value() >= 0, "a part would have the size {}", size.value());
+    const Dim end = start + size;
+    require(!end.is_unknown() || !start.is_static() || !size.is_static(), "the sizes of its parts overflow");
+    parts.push_back(e.slice(x, axis, start, end));
+    start = end;
+  }
+  require(may_equal(start, whole), "its parts come to {}; axis {} has size {}", to_string(start), axis,
+          to_string(whole));
+  return parts;
+}
+
+Value* one_hot_mask(const Emitter& e, Value* indices, Value* depth, int64_t axis) {
+  Value* column = e.unsqueeze(indices, e.ints({axis}));
+  return e.equal(column, e.positions(depth, indices->rank() - axis));
+}
+
+Value* reverse_starts(const Emitter& e, Value* x, Value* lengths, int64_t time_axis, int64_t batch_axis) {
+  lengths = e.with_trailing_axes(e.cast(lengths, DType::int64), x->rank() - 1 - batch_axis);
+  Value* times = e.positions(e.dim(x->shape()[time_axis]), x->rank() - 1 - time_axis);
+  Value* mirrored = e.sub(e.sub(lengths, e.dim(1)), times);
+  Value* sources = e.select(e.less(times, lengths), mirrored, times);
+  return e.emit(ops::GatherElements{time_axis}, {x, e.expand(sources, x->shape())});
+}
+
 Value* fourier(const Emitter& e, Value* x, int64_t axis, const Dim& length, bool inverse, bool one_sided) {
   const int64_t last = x->rank() - 1;
   require(axis < last, "its axis is {}, which holds the parts of each number", axis);

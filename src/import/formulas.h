@@ -16,6 +16,15 @@ Value* single_precision(const Emitter& e, Value* x);
 Value* softmax(const Emitter& e, Value* x, int64_t axis, bool log = false);
 Value* layer_norm(const Emitter& e, const ops::LayerNorm& op, Value* x, Value* scale = nullptr, Value* bias = nullptr);
 
+/// Cuts an axis into parts of these sizes, which must make up the whole of it.
+Values split_into(const Emitter& e, Value* x, int64_t axis, const Dims& sizes);
+
+/// Whether each of the int64 `indices` is each of 0 to depth - 1, which lie along a new `axis`. `depth` is a scalar.
+Value* one_hot_mask(const Emitter& e, Value* indices, Value* depth, int64_t axis);
+
+/// Reverses the start of each sequence, for as long as the vector `lengths` says.
+Value* reverse_starts(const Emitter& e, Value* x, Value* lengths, int64_t time_axis, int64_t batch_axis);
+
 /// The transform along `axis` of x[..., 1 or 2], cut or padded with zeros to `length`. With `one_sided`, the forward
 /// transform gives only its first length / 2 + 1 values, and the inverse takes those and gives real numbers.
 Value* fourier(const Emitter& e, Value* x, int64_t axis, const Dim& length, bool inverse, bool one_sided);

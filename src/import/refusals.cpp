@@ -2,15 +2,27 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "import/names.h"
 
 namespace offramp {
+namespace {
+
+/// Of ops, and of values.
+constexpr size_t kMostListed = 100;
+
+}  // namespace
 
 void Refusals::add_node(const std::string& op, const std::string& node, const std::string& reason) {
-  ++ops_.try_emplace(op, Example{node, reason}).first->second.count;
+  const std::string name = shortened(op);
+  if (ops_.size() == kMostListed && !ops_.contains(name)) {
+    ++unlisted_nodes_;
+    return;
+  }
+  ++ops_.try_emplace(name, Example{shortened(node), shortened(reason)}).first->second.count;
 }
 
 void Refusals::add_value(const std::string& value, const std::string& reason) {
-  values_ += fmt::format("\n  {}: {}", value, reason);
+  if (++value_count_ <= kMostListed) values_ += fmt::format("\n  {}: {}", shortened(value), shortened(reason));
 }
 
 void Refusals::throw_if_any() const {
@@ -20,7 +32,9 @@ void Refusals::throw_if_any() const {
     lines += fmt::format("\n  {} ({} {})", quote_if_needed(op), count, quote_if_needed(example.node));
     if (!example.reason.empty()) lines += ": " + example.reason;
   }
+  if (unlisted_nodes_ > 0) lines += fmt::format("\n  and {} more nodes", unlisted_nodes_);
   lines += values_;
+  if (value_count_ > kMostListed) lines += fmt::format("\n  and {} more values", value_count_ - kMostListed);
   require_supported(lines.empty(), "the model needs what Offramp does not support:{}", lines);
 }
 

@@ -22,7 +22,9 @@ class Refusals {
     int count = 0;
   };
   std::map<std::string, Example> ops_;
+  size_t unlisted_nodes_ = 0;
   std::string values_;
+  size_t value_count_ = 0;
 };
 
 }  // namespace offramp

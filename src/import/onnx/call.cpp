@@ -14,11 +14,7 @@ Value* Call::input(size_t index) const {
 }
 
 Value* Call::input(size_t index, int64_t least, int64_t most) const {
-  Value* x = input(index);
-  if (x->rank() >= least && x->rank() <= most) return x;
-  const char* bound = least == most ? "" : x->rank() < least ? "at least " : "at most ";
-  fail(ErrorCode::invalid_model, "input {} is {}; expected {}{} dimensions", index, to_string(x->type), bound,
-       std::clamp(x->rank(), least, most));
+  return require_rank_within(input(index), index, least, most);
 }
 
 const Values& Call::all_inputs() const {

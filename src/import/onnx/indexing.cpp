@@ -59,11 +59,7 @@ Values tensor_scatter(const Call& call) {
 Values reverse_sequence(const Call& call) {
   Value* x = call.input(0, 2);
   const Ints axes = resolve_axes({call.integer("time_axis", 0), call.integer("batch_axis", 1)}, 2);
-  Value* lengths = call.with_trailing_axes(call.input(1, 1, 1), x->rank() - axes[1] - 1);
-  Value* times = positions_along(call, x, axes[0]);
-  Value* mirrored = call.sub(call.sub(lengths, call.like(lengths, 1)), times);
-  Value* indices = call.select(call.less(times, lengths), mirrored, times);
-  return {call.emit(ops::GatherElements{axes[0]}, {x, call.expand(indices, x->shape())})};
+  return {reverse_starts(call, x, call.input(1, 1, 1), axes[0], axes[1])};
 }
 
 /// For each place in the last two axes of `x`, how far it lies to the right of the main diagonal.
@@ -91,7 +87,7 @@ Values one_hot(const Call& call) {
   require(may_equal(values->shape().front(), 2), "it has {} values; expected 2", to_string(values->shape().front()));
   const int64_t axis = call.axis(indices->rank() + 1, -1);
   if (call.opset() >= 11) indices = call.select(call.less(indices, call.dim(0)), call.add(indices, depth), indices);
-  Value* hot = call.equal(call.unsqueeze(indices, call.ints({axis})), call.positions(depth, indices->rank() - axis));
+  Value* hot = one_hot_mask(call, indices, depth, axis);
   return {call.select(hot, call.gather(values, call.dim(1)), call.gather(values, call.dim(0)))};
 }
 

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "import/control.h"
+#include "import/lists.h"
 #include "import/onnx/forms.h"
 #include "import/onnx/item_lowerings.h"
 #include "import/onnx/sequence.h"
@@ -21,12 +22,6 @@ struct Iteration {
 
 /// Gives (whether to go on, carried..., stacked...).
 using ItemBody = std::function<Items(const Iteration&)>;
-
-template <class T>
-std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 Item go_on(const Emitter& emitter) { return Item::tensor(emitter.scalar(DType::boolean, 1)); }
 

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 
 #include "import/onnx/lowerings.h"
@@ -12,12 +11,8 @@ using Formula = Value* (*)(const Call& call, Value* x, Value* axes);
 Value* reduced_axes(const Call& call, int64_t rank) {
   Value* axes = call.optional_list("axes", 1);
   if (!axes || length_of(axes) == 0) return call.ints(call.flag("noop_with_empty_axes") ? Ints{} : iota(rank));
-  std::optional<Ints> known = axes->ints();
-  if (!known) return axes;
-  for (int64_t& axis : *known) axis = resolve_axis(axis, rank);
-  std::ranges::sort(*known);
-  known->erase(std::unique(known->begin(), known->end()), known->end());
-  return call.ints(*known);
+  const std::optional<Ints> known = axes->ints();
+  return known ? call.ints(distinct_axes(*known, rank)) : axes;
 }
 
 template <Formula formula>

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "graph/port.h"
 #include "import/control.h"
+#include "import/formulas.h"
 
 namespace offramp::onnx::sequence {
 namespace {
@@ -237,18 +238,10 @@ Item split(const Emitter& emitter, Value* x, Value* sizes, int64_t axis, bool ke
             to_string(sizes->type));
   }
   keep_axis |= sizes != nullptr;
-  const Dim& whole = x->shape()[axis];
-  const std::optional<Dims> listed = listed_sizes(whole, sizes);
+  const std::optional<Dims> listed = listed_sizes(x->shape()[axis], sizes);
   if (!listed) return split_packed(Packed(emitter), x, sizes, axis, keep_axis);
-  Values parts;
-  Dim start = 0;
-  for (const Dim& size : *listed) {
-    require(size.value() >= 0 && size.value() <= whole.value(), "a part would have the size {}", size.value());
-    Value* part = emitter.slice(x, axis, start, start + size);
-    parts.push_back(keep_axis ? part : emitter.squeeze(part, emitter.ints({axis})));
-    start = start + size;
-  }
-  require(start == whole, "its parts come to {}; axis {} has size {}", to_string(start), axis, to_string(whole));
+  Values parts = split_into(emitter, x, axis, *listed);
+  for (Value*& part : parts) part = keep_axis ? part : emitter.squeeze(part, emitter.ints({axis}));
   return Item::list(parts, x->dtype());
 }
 

@@ -49,7 +49,6 @@ Dims equal_parts(const Call& call, const Dim& total) {
 Values split(const Call& call) {
   Value* x = call.input(0);
   const int64_t axis = call.axis(x->rank(), 0);
-  const Dim& total = x->shape()[axis];
   require(call.output_count() > 0, "it has no outputs");
   Dims sizes;
   if (Value* given = call.optional_list("split", 1); given && length_of(given) > 0) {
@@ -58,18 +57,9 @@ Values split(const Call& call) {
     sizes = given->constant ? to_dims(to_ints(given->constant)) : given->contents.value_or(Dims{Dim::unknown()});
     if (std::ranges::any_of(sizes, &Dim::is_unknown)) return split_at_run_time(call, x, axis, given);
   } else {
-    sizes = equal_parts(call, total);
+    sizes = equal_parts(call, x->shape()[axis]);
   }
-  Values parts;
-  Dim start = 0;
-  for (const Dim& size : sizes) {
-    require(!size.is_static() || size.value() >= 0, "a part would have the size {}", size.value());
-    parts.push_back(call.slice(x, axis, start, start + size));
-    start = start + size;
-  }
-  require(may_equal(start, total), "its parts come to {}; axis {} has size {}", to_string(start), axis,
-          to_string(total));
-  return parts;
+  return split_into(call, x, axis, sizes);
 }
 
 Values concat(const Call& call) { return {call.concat(call.all_inputs(), call.axis(call.input(0)->rank()))}; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "import/lists.h"
 #include "import/onnx/call.h"
 
 // What the ops that slide a window share. They have R spatial axes.
@@ -22,10 +23,5 @@ Value* tap_positions(const Call& call, const ops::Window& window, size_t axis, c
 
 /// The sizes after the batch and the channels.
 inline Dims spatial_sizes(const Value* x) { return {x->shape().begin() + 2, x->shape().end()}; }
-
-inline Dims joined(Dims first, const Dims& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 }  // namespace offramp::onnx

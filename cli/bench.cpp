@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "commands.h"
-#include "text.h"
-#include "timing.h"
+#include "print.h"
+#include "stopwatch.h"
 #include "totals.h"
+#include "warm_model.h"
 
 namespace offramp::cli {
 namespace {

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <sstream>
 
 #include "elements.h"
 #include "fail.h"
 #include "files.h"
+#include "parse.h"
+#include "printable.h"
 #include "text.h"
 
 namespace offramp::cli {
@@ -66,8 +69,10 @@ std::vector<std::string> read_labels(const std::filesystem::path& path) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
 
   std::vector<std::string> labels;
-  for (const std::string_view line : split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
-    if (!is_utf8(line) || line.find('\0') != std::string_view::npos) {
+  std::istringstream lines{std::string(text)};
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  for (std::string line; std::getline(lines, line, line_end);) {
+    if (!is_utf8(line) || line.find('\0') != std::string::npos) {
       bad_input("{}: line {} is \"{}\"; expected text saved as UTF-8", path.string(), labels.size() + 1,
                 printable(line.substr(0, 40)));
     }

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include "arguments.h"
 #include "commands.h"
 #include "fail.h"
-#include "inputs.h"
 #include "json.h"
 #include "model.h"
-#include "text.h"
+#include "print.h"
+#include "printable.h"
+#include "shapes.h"
 
 namespace offramp::cli {
 namespace {
@@ -35,7 +37,7 @@ auto with_models(const std::vector<NamedModel>& models, const auto& action) {
 
 bool has_input(const Entry& entry, std::string_view name) {
   return std::any_of(entry.inputs.begin(), entry.inputs.end(),
-                     [&](const TensorInfo& input) { return input.name == name || input.alias == name; });
+                     [&](const TensorInfo& input) { return is_called(input, name); });
 }
 
 /// The entry that "[ENTRY:]NAME" is for, or null for all. A name may hold a colon too, and a whole name goes first.
@@ -86,7 +88,9 @@ void add_shapes(const std::vector<std::string>& arguments, const ListEntries& li
 
 void compile_models(const Options& options) {
   const std::vector<NamedModel> models = named_models(options.models);
-  const auto entries = [&] { return with_models(models, [](const auto& model) { return entries_of(model); }); };
+  const auto entries = [&] {
+    return with_models(models, [&](const auto& model) { return entries_of(model, options); });
+  };
   CompileOptions chosen{.session = session_options(options, entries), .target = options.target};
   add_shapes(options.shapes, entries, chosen);
   with_models(models, [&](const auto& model) { compile(model, options.output_file, chosen); });

@@ -1,6 +1,6 @@
 #include "offramp/devices.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,8 @@
 
 #include "commands.h"
 #include "json.h"
-#include "text.h"
+#include "print.h"
+#include "printable.h"
 
 namespace offramp::cli {
 namespace {
@@ -105,19 +106,17 @@ void print_verdict(const Verdict& verdict) {
 void test_devices(const Options& options) {
   const bool named = !options.delegates.empty();
   Json report = Json::array();
-  std::string failures;
+  std::vector<std::string> failures;
   for (const std::string& delegate : named ? options.delegates : delegates_with_a_device()) {
     const Verdict verdict = run_suite(delegate);
     if (!options.json && !report.empty()) print("\n");
     if (!options.json) print_verdict(verdict);
     report.push_back(describe_verdict(verdict));
-    if (verdict.count(Outcome::failed) > 0 || (named && verdict.problem)) {
-      failures += (failures.empty() ? "" : " and ") + delegate;
-    }
+    if (verdict.count(Outcome::failed) > 0 || (named && verdict.problem)) failures.push_back(delegate);
   }
   if (options.json) print_json(report);
   if (!options.json && report.empty()) print("no device is available; `offramp devices` says why\n");
-  if (!failures.empty()) throw BadNews(failures + " did not pass the test");
+  if (!failures.empty()) throw BadNews(fmt::format("{} did not pass the test", fmt::join(failures, " and ")));
 }
 
 }  // namespace

@@ -9,6 +9,8 @@
 #include "inputs.h"
 #include "json.h"
 #include "model.h"
+#include "print.h"
+#include "printable.h"
 #include "reproducer.h"
 #include "text.h"
 
@@ -16,8 +18,7 @@ namespace offramp::cli {
 namespace {
 
 struct Comparison {
-  std::vector<NamedTensor> inputs;
-  std::vector<std::string> made_up;
+  Inputs inputs;
   Diff diff;
 };
 
@@ -25,9 +26,9 @@ Comparison compare(Options options) {
   // All that the delegates take is compared, so measuring would be time lost.
   options.placement = PlacementRule::greedy;
   const Session session = open_model(options);
-  Comparison comparison{.made_up = made_up_names(session, options)};
-  comparison.inputs = try_inputs(session, options, [&](const std::vector<NamedTensor>& inputs) {
-    comparison.diff = diff(session, inputs, {options.entry});
+  Comparison comparison;
+  comparison.inputs = try_inputs(session, options, [&](const Inputs& inputs) {
+    comparison.diff = diff(session, inputs.tensors, run_options(options));
   });
   return comparison;
 }
@@ -84,8 +85,8 @@ Json describe_comparison(const Comparison& comparison) {
   for (const Diff::Output& output : comparison.diff.outputs) {
     outputs.push_back({{"name", output.name}, {"error", finite_or_null(output.error)}});
   }
-  return {{"inputs", describe(comparison.inputs)},
-          {"made_up", comparison.made_up},
+  return {{"inputs", describe(comparison.inputs.tensors)},
+          {"made_up", comparison.inputs.made_up},
           {"nodes", nodes},
           {"outputs", outputs},
           {"first_bad", value_or_null(comparison.diff.first_bad)}};
@@ -130,9 +131,10 @@ std::string conclusion(const Diff& diff) {
 }
 
 void print_comparison(const Comparison& comparison) {
-  std::vector<Row> rows{{"inputs", inputs_text(comparison.inputs)}};
-  if (!comparison.made_up.empty()) {
-    rows.push_back({"made up", abridged(comparison.made_up) + "; real inputs, given with -i, may show other faults"});
+  std::vector<Row> rows{{"inputs", inputs_text(comparison.inputs.tensors)}};
+  if (!comparison.inputs.made_up.empty()) {
+    rows.push_back(
+        {"made up", abridged(comparison.inputs.made_up) + "; real inputs, given with -i, may show other faults"});
   }
   print_table("ll", rows);
   print("\n");

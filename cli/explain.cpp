@@ -6,18 +6,18 @@
 
 #include "commands.h"
 #include "model.h"
+#include "print.h"
+#include "shapes.h"
 #include "text.h"
-#include "timing.h"
 #include "totals.h"
+#include "warm_model.h"
 
 namespace offramp::cli {
 namespace {
 
 bool has_dynamic_dimensions(const Entry& entry) {
-  const auto is_named = [](const Dimension& dimension) { return std::holds_alternative<std::string>(dimension); };
-  return std::any_of(entry.inputs.begin(), entry.inputs.end(), [&](const TensorInfo& input) {
-    return std::any_of(input.shape.begin(), input.shape.end(), is_named);
-  });
+  return std::any_of(entry.inputs.begin(), entry.inputs.end(),
+                     [](const TensorInfo& input) { return !fixed_shape(input); });
 }
 
 std::string megaflops_text(double flops) { return fmt::format("{:.1f}", flops / 1e6); }
@@ -59,11 +59,8 @@ void print_regions(const Explanation& explanation) {
 }
 
 std::string times_text(const Measurement& measurement) {
-  std::string text;
-  for (const Measurement::Time& time : measurement.times) {
-    text += fmt::format("{}{} {:.1f}", text.empty() ? "" : ", ", time.device, time.microseconds);
-  }
-  return text;
+  return joined(measurement.times, ", ",
+                [](const Measurement::Time& time) { return fmt::format("{} {:.1f}", time.device, time.microseconds); });
 }
 
 /// A step that the CPU has since fused into another is among that one's sources.

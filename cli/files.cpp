@@ -2,17 +2,14 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <cctype>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <set>
+#include <random>
 #include <system_error>
 
 #include "fail.h"
-#include "text.h"
 
 namespace offramp::cli {
 namespace {
@@ -28,26 +25,28 @@ std::error_code last_error() { return {errno, std::generic_category()}; }
   fail(ErrorCode::io, "cannot {} {}: {}", verb, path.string(), error.message());
 }
 
-std::error_code write_all(const std::filesystem::path& path, std::string_view bytes) {
-  File file(std::fopen(path.c_str(), "wb"));
-  const bool written = file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size();
+std::error_code write_all(const std::filesystem::path& path, const char* mode, std::string_view bytes) {
+  File file(std::fopen(path.c_str(), mode));
+  const bool written = file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
+                       std::fflush(file.get()) == 0 &&
+                       (fsync(fileno(file.get())) == 0 || errno == EINVAL);  // a pipe has nothing to sync
   return written && std::fclose(file.release()) == 0 ? std::error_code() : last_error();
 }
 
-std::string file_name_for(std::string_view name) {
-  constexpr size_t kLongest = 200;  // file systems take 255 bytes, and a suffix follows
-  std::string result(name.substr(0, kLongest));
-  const bool keep_other_scripts = printable(result) == result;
-  const auto unsafe = [=](unsigned char byte) {
-    return byte < 0x80 ? !std::isalnum(byte) && byte != '.' && byte != '-' : !keep_other_scripts;
-  };
-  std::replace_if(result.begin(), result.end(), unsafe, '_');
-  return result.empty() || result.front() == '.' || result.front() == '-' ? "_" + result : result;
-}
-
-std::string lower_case(std::string text) {
-  for (char& byte : text) byte = static_cast<char>(std::tolower(static_cast<unsigned char>(byte)));
-  return text;
+/// A symbolic link to a file stays one, and the file keeps its permissions.
+std::error_code replace_file(const std::filesystem::path& path, std::filesystem::file_status old,
+                             std::string_view bytes) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
+  if (error) return error;
+  const fs::path target = fs::exists(old) ? fs::canonical(path, error) : path;
+  const fs::path partial = target.parent_path() / fmt::format("offramp-{:08x}.partial", std::random_device()());
+  if (!error) error = write_all(partial, "wbx", bytes);
+  if (!error && fs::exists(old)) fs::permissions(partial, old.permissions(), error);
+  if (!error) fs::rename(partial, target, error);
+  if (error) std::remove(partial.c_str());
+  return error;
 }
 
 }  // namespace
@@ -77,30 +76,9 @@ std::string read_file(const std::filesystem::path& path, size_t most_mebibytes) 
 
 void write_file(const std::filesystem::path& path, std::string_view bytes) {
   std::error_code error;
-  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
-  const std::filesystem::path partial = fmt::format("{}.{}.partial", path.string(), getpid());
-  if (!error) error = write_all(partial, bytes);
-  if (!error) std::filesystem::rename(partial, path, error);
-  if (!error) return;
-  std::remove(partial.c_str());
-  cannot("write", path, error);
-}
-
-std::vector<std::string> file_names_for(const std::vector<std::string>& names) {
-  std::vector<std::string> results(names.size());
-  std::set<std::string> taken;  // in lower case, since some file systems ignore it
-  // Names that need no change go first, so that none of them loses its file to a changed one.
-  for (const bool unchanged : {true, false}) {
-    for (size_t index = 0; index < names.size(); ++index) {
-      const std::string stem = file_name_for(names[index]);
-      if ((stem == names[index]) != unchanged) continue;
-      results[index] = stem;
-      for (int copy = 2; !taken.insert(lower_case(results[index])).second; ++copy) {
-        results[index] = fmt::format("{}-{}", stem, copy);
-      }
-    }
-  }
-  return results;
+  const std::filesystem::file_status old = std::filesystem::status(path, error);
+  error = std::filesystem::is_other(old) ? write_all(path, "wb", bytes) : replace_file(path, old, bytes);
+  if (error) cannot("write", path, error);
 }
 
 }  // namespace offramp::cli

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <optional>
-#include <string_view>
+#include <functional>
+#include <string>
 #include <vector>
 
 #include "offramp/session.h"
@@ -9,19 +9,17 @@
 
 namespace offramp::cli {
 
-/// The shape in "[NAME=]1x3x224x224".
-std::optional<Shape> shape_in(std::string_view argument);
-
 /// The inputs that `-i` gives, in the model's order. Each input must be given.
 std::vector<NamedTensor> read_inputs(const Session& session, const Options& options);
 
-using Attempt = std::function<void(const std::vector<NamedTensor>& inputs)>;
+struct Inputs {
+  std::vector<NamedTensor> tensors;
+  /// The names of those that `-i` does not give.
+  std::vector<std::string> made_up{};
+};
 
 /// The same, with those that are not given made up: random floats in 0..1, and ones of other types or, if `attempt`
 /// throws for those, zeros. Returns the inputs that it took.
-std::vector<NamedTensor> try_inputs(const Session& session, const Options& options, const Attempt& attempt);
-
-/// The inputs that `-i` does not give.
-std::vector<std::string> made_up_names(const Session& session, const Options& options);
+Inputs try_inputs(const Session& session, const Options& options, const std::function<void(const Inputs&)>& attempt);
 
 }  // namespace offramp::cli

@@ -5,6 +5,8 @@
 #include "commands.h"
 #include "json.h"
 #include "model.h"
+#include "print.h"
+#include "printable.h"
 #include "text.h"
 #include "totals.h"
 

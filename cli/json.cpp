@@ -1,6 +1,6 @@
 #include "json.h"
 
-#include "text.h"
+#include "print.h"
 
 namespace offramp::cli {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fail.h"
+#include "text.h"
 
 namespace offramp::cli {
 namespace {
@@ -33,7 +34,8 @@ SessionOptions session_options(const Options& options, const ListEntries& entrie
                         .tolerance = options.tolerance,
                         .verify_every = options.verify_every,
                         .isolate = options.isolate,
-                        .driver_timeout = options.driver_timeout};
+                        .driver_timeout = options.driver_timeout,
+                        .memory_limit = options.memory_limit};
   for (const std::string& pair : options.state) {
     const size_t split = state_split(pair, entries);
     const std::string output = pair.substr(0, split);
@@ -46,8 +48,10 @@ SessionOptions session_options(const Options& options, const ListEntries& entrie
 
 Session open_model(const Options& options) {
   const std::filesystem::path model = options.model;
-  return Session(model, session_options(options, [&] { return entries_of(model); }));
+  return Session(model, session_options(options, [&] { return entries_of(model, options); }));
 }
+
+RunOptions run_options(const Options& options) { return {.entry = options.entry, .timeout = options.timeout}; }
 
 bool verifies(const Options& options) {
   const bool is_auto = std::count(options.delegates.begin(), options.delegates.end(), "auto") > 0;
@@ -56,11 +60,10 @@ bool verifies(const Options& options) {
 }
 
 const Entry& chosen_entry(const Session& session, const Options& options) {
-  std::string names;
   for (const Entry& entry : session.entries()) {
     if (options.entry.empty() || entry.name == options.entry) return entry;
-    names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", entry.name);
   }
+  const std::string names = joined(session.entries(), ", ", [](const Entry& entry) { return '"' + entry.name + '"'; });
   bad_input("--entry {} names no entry of the model, which has {}", options.entry, names);
 }
 

@@ -8,10 +8,13 @@ namespace offramp::cli {
 /// Gives a model's entries, at the cost of opening it. Only a flag that is ambiguous without them calls it.
 using ListEntries = std::function<std::vector<Entry>()>;
 
-std::vector<Entry> entries_of(const auto& model) { return Session(model, {.threads = 1}).entries(); }
+std::vector<Entry> entries_of(const auto& model, const Options& options) {
+  return Session(model, {.threads = 1, .memory_limit = options.memory_limit}).entries();
+}
 
 SessionOptions session_options(const Options& options, const ListEntries& entries);
 Session open_model(const Options& options);
+RunOptions run_options(const Options& options);
 
 /// Whether a Session with these options checks its regions.
 bool verifies(const Options& options);

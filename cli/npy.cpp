@@ -9,8 +9,9 @@
 #include <cstring>
 
 #include "fail.h"
-#include "files.h"
 #include "options.h"
+#include "parse.h"
+#include "printable.h"
 #include "text.h"
 
 namespace offramp::cli {
@@ -19,6 +20,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr size_t kMostAxes = 64;  // as in NumPy
 
 /// NumPy has no bfloat16 of its own, and saves that of ml_dtypes as two plain bytes.
 constexpr std::array<std::pair<std::string_view, DType>, 13> kTypeCodes{{
@@ -52,12 +54,16 @@ std::string_view take(std::string_view& file, size_t count) {
 }
 
 std::string_view take_header_text(std::string_view& file) {
+  if (!is_npy(file)) bad_input("it starts with \"{}\"; expected a .npy file", printable(file.substr(0, 24)));
   const std::string_view start = take(file, kMagic.size() + 2);
   const int major = static_cast<unsigned char>(start[kMagic.size()]);
   if (major < 1 || major > 3) fail(ErrorCode::unsupported, "the .npy version is {}; expected 1, 2 or 3", major);
   const std::string_view length_bytes = take(file, major == 1 ? 2 : 4);
   uint32_t length = 0;
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
+  if (length > kLongestNpyHeader) {
+    fail(ErrorCode::limit, "the .npy header has {} bytes; the limit is {}", length, kLongestNpyHeader);
+  }
   return take(file, length);
 }
 
@@ -82,11 +88,16 @@ Shape parse_shape(std::string_view header) {
   if (sizes.ends_with(',')) sizes.pop_back();
   const std::optional<Shape> shape = parse_numbers<int64_t>(sizes, ',');
   if (!shape || *std::min_element(shape->begin(), shape->end()) < 0) bad_header(header, "a shape such as (1, 3)");
+  if (shape->size() > kMostAxes)
+    fail(ErrorCode::limit, "the array has {} axes; the limit is {}", shape->size(), kMostAxes);
   return *shape;
 }
 
 Header parse_header(std::string_view text) {
   const std::string_view type = value_of(text, "descr");  // '<f4', with its quotes
+  if (type.starts_with("'|O")) {
+    bad_input("the array holds pickled Python objects; expected numbers. Are its rows of different lengths?");
+  }
   const auto* known = std::find_if(kTypeCodes.begin(), kTypeCodes.end(), [&](const auto& entry) {
     return type.size() >= 5 && type[4] == type[0] && type.substr(2, 2) == entry.first;
   });
@@ -153,18 +164,6 @@ std::string encode_npy(const Tensor& tensor) {
   file += {1, 0, static_cast<char>(header.size() & 0xff), static_cast<char>(header.size() >> 8)};
   file += header;
   return file.append(static_cast<const char*>(tensor.data()), tensor.byte_size());
-}
-
-std::vector<std::string> save_npy_files(const std::vector<NamedTensor>& tensors, const std::filesystem::path& folder) {
-  std::vector<std::string> names;
-  names.reserve(tensors.size());
-  for (const NamedTensor& item : tensors) names.push_back(item.name);
-  std::vector<std::string> files = file_names_for(names);
-  for (size_t index = 0; index < files.size(); ++index) {
-    files[index] = folder / (files[index] + ".npy");
-    write_file(files[index], encode_npy(tensors[index].tensor));
-  }
-  return files;
 }
 
 }  // namespace offramp::cli

@@ -3,9 +3,12 @@
 #include <string>
 #include <string_view>
 
-#include "offramp/session.h"
+#include "offramp/tensor.h"
 
 namespace offramp::cli {
+
+/// All that version 1 can hold. Only arrays of records need more.
+constexpr size_t kLongestNpyHeader = 65535;
 
 bool is_npy(std::string_view file);
 
@@ -13,8 +16,5 @@ bool is_npy(std::string_view file);
 Tensor decode_npy(std::string_view file);
 
 std::string encode_npy(const Tensor& tensor);
-
-/// Writes each to a file in `folder` that is named after it, and returns their paths.
-std::vector<std::string> save_npy_files(const std::vector<NamedTensor>& tensors, const std::filesystem::path& folder);
 
 }  // namespace offramp::cli

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "offramp/session.h"
@@ -37,12 +36,14 @@ struct Options {
   int verify_every = 0;
   bool isolate = false;
   double driver_timeout = 0;
+  size_t memory_limit = 0;
   bool json = false;
 
   std::string entry;
   std::vector<std::string> inputs;  ///< [NAME=]FILE
   std::vector<std::string> shapes;  ///< [NAME=]1x3x224x224
   Normalisation normalisation;
+  double timeout = 0;
 
   std::string output_file;
   std::string target;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "exif.h"
 #include "fail.h"
@@ -68,6 +69,16 @@ Colour blend(const Taps& taps, auto colour_at) {
   return sum;
 }
 
+template <class Channel>
+Colour on_white(const Channel* rgba) {
+  constexpr int64_t kFull = std::numeric_limits<Channel>::max();
+  const int64_t opacity = rgba[3];
+  const auto shown = [=](int64_t value) {
+    return static_cast<float>(value * opacity + kFull * (kFull - opacity)) / static_cast<float>(kFull * kFull);
+  };
+  return {shown(rgba[0]), shown(rgba[1]), shown(rgba[2])};
+}
+
 void check_size(int64_t width, int64_t height) {
   if (width <= Picture::kMostPixels / std::max<int64_t>(height, 1)) return;
   fail(ErrorCode::limit, "a picture of {} by {} is past the limit of {} pixels", width, height, Picture::kMostPixels);
@@ -88,9 +99,15 @@ Picture::Picture(std::string_view file) {
   if (Reader header{file}; stbi_info_from_callbacks(&kReading, &header, &width, &height, &channels)) {
     check_size(width, std::abs(int64_t{height}));
   }
+  Reader probe{file};
+  deep_ = stbi_is_16_bit_from_callbacks(&kReading, &probe) != 0;
   Reader reader{file};
   stbi_convert_iphone_png_to_rgb(1);
-  rgba_.reset(stbi_load_from_callbacks(&kReading, &reader, &width, &height, &channels, 4), stbi_image_free);
+  if (deep_) {
+    rgba_.reset(stbi_load_16_from_callbacks(&kReading, &reader, &width, &height, &channels, 4), stbi_image_free);
+  } else {
+    rgba_.reset(stbi_load_from_callbacks(&kReading, &reader, &width, &height, &channels, 4), stbi_image_free);
+  }
   if (reader.ran_out) bad_input("the picture is truncated: the file ends after {} bytes", file.size());
   if (!rgba_) {
     bad_input("the picture is truncated, damaged or of a rare kind, and cannot be decoded: {}",
@@ -117,12 +134,9 @@ Picture::Picture(std::string_view file) {
 }
 
 Colour Picture::at(int64_t x, int64_t y) const {
-  const uint8_t* pixel = rgba_.get() + 4 * (origin_ + x * x_step_ + y * y_step_);
-  const int opacity = pixel[3];
-  const auto shown = [=](int value) {
-    return static_cast<float>(value * opacity + 255 * (255 - opacity)) / (255 * 255);
-  };
-  return {shown(pixel[0]), shown(pixel[1]), shown(pixel[2])};
+  const int64_t first = 4 * (origin_ + x * x_step_ + y * y_step_);
+  return deep_ ? on_white(static_cast<const uint16_t*>(rgba_.get()) + first)
+               : on_white(static_cast<const uint8_t*>(rgba_.get()) + first);
 }
 
 std::vector<Colour> Picture::fitted(int64_t width, int64_t height) const {

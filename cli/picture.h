@@ -29,7 +29,9 @@ class Picture {
  private:
   Colour at(int64_t x, int64_t y) const;
 
-  std::shared_ptr<const uint8_t> rgba_;
+  /// Four channels a pixel, of 16 bits if `deep_` and otherwise of 8.
+  std::shared_ptr<const void> rgba_;
+  bool deep_ = false;
   int64_t width_ = 0;
   int64_t height_ = 0;
   /// The stored pixel that is shown at (x, y) is `origin_ + x * x_step_ + y * y_step_`.

@@ -75,16 +75,17 @@ std::optional<PictureLayout> picture_layout(const TensorInfo& input, double widt
   return layout;
 }
 
-Tensor picture_tensor(const Picture& picture, const TensorInfo& input, const Normalisation& normalisation) {
+Tensor picture_tensor(const Picture& picture, const TensorInfo& input, const Normalisation& normalisation,
+                      Allowance& allowance) {
   const auto layout = picture_layout(input, static_cast<double>(picture.width()) / picture.height());
   check_fit(input, layout, normalisation);
+  Tensor tensor = allowance.tensor(input.dtype, layout->shape());
   const std::vector<Colour> colours = picture.fitted(layout->width, layout->height);
   const auto pixels = static_cast<int64_t>(colours.size());
   // An 8-bit input's range is a picture's, whatever its scale says that the model makes of it.
   const bool as_bytes = (input.dtype == DType::uint8 || input.dtype == DType::int8) && !normalisation.given();
   const float black = input.dtype == DType::int8 ? -128 : 0;
 
-  Tensor tensor(input.dtype, layout->shape());
   for (int64_t index = 0; index < tensor.size(); ++index) {
     const int64_t channel = (layout->channels_last ? index : index / pixels) % layout->channels;
     const Colour& colour = colours[(layout->channels_last ? index / layout->channels : index) % pixels];

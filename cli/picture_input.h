@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "allowance.h"
 #include "offramp/session.h"
 #include "options.h"
 #include "picture.h"
@@ -24,6 +25,7 @@ struct PictureLayout {
 std::optional<PictureLayout> picture_layout(const TensorInfo& input, double width_per_height = 1);
 
 /// `picture` cropped, scaled and laid out to fit `input`, once for each member of the batch.
-Tensor picture_tensor(const Picture& picture, const TensorInfo& input, const Normalisation& normalisation);
+Tensor picture_tensor(const Picture& picture, const TensorInfo& input, const Normalisation& normalisation,
+                      Allowance& allowance);
 
 }  // namespace offramp::cli

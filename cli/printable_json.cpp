@@ -1,6 +1,6 @@
 #include "printable_json.h"
 
-#include "text.h"
+#include "printable.h"
 
 namespace offramp::cli {
 namespace {

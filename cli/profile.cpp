@@ -6,10 +6,10 @@
 #include "files.h"
 #include "model.h"
 #include "page.h"
-#include "text.h"
-#include "timing.h"
+#include "print.h"
 #include "totals.h"
 #include "trace.h"
+#include "warm_model.h"
 
 namespace offramp::cli {
 namespace {

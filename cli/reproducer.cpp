@@ -5,7 +5,8 @@
 
 #include "fail.h"
 #include "files.h"
-#include "npy.h"
+#include "npy_folder.h"
+#include "text.h"
 
 namespace offramp::cli {
 namespace {
@@ -55,10 +56,6 @@ SavedReproducer save_reproducer(const Reproducer& reproducer, std::filesystem::p
   return saved;
 }
 
-std::string shell_line(const std::vector<std::string>& words) {
-  std::string line;
-  for (const std::string& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
-  return line;
-}
+std::string shell_line(const std::vector<std::string>& words) { return joined(words, " ", shell_word); }
 
 }  // namespace offramp::cli

@@ -8,7 +8,8 @@
 #include "inputs.h"
 #include "json.h"
 #include "model.h"
-#include "npy.h"
+#include "npy_folder.h"
+#include "print.h"
 #include "text.h"
 
 namespace offramp::cli {
@@ -111,7 +112,7 @@ void run(const Options& options) {
   if (options.labels) result.labels = read_labels(*options.labels);
   const Session session = open_model(options);
   result.inputs = read_inputs(session, options);
-  result.outputs = tensors_among(session.run(result.inputs, {options.entry}));
+  result.outputs = tensors_among(session.run(result.inputs, run_options(options)));
   if (options.top || options.labels) {
     const NamedTensor& scores = scores_among(result.outputs, result.labels);
     result.top = top_classes(scores.tensor, quantization_of(chosen_entry(session, options), scores.name),

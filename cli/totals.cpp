@@ -47,4 +47,8 @@ std::vector<Total> totals_by_op(const Explanation& explanation) {
   return totals;
 }
 
+std::string gigaflops_per_second(double flops, double microseconds) {
+  return flops > 0 && microseconds > 0 ? fmt::format("{:.1f}", flops / microseconds / 1e3) : "";
+}
+
 }  // namespace offramp::cli

@@ -25,4 +25,7 @@ std::string delegation_text(const Explanation& explanation);
 /// The slowest first; then those with the most arithmetic, and the most steps.
 std::vector<Total> totals_by_op(const Explanation& explanation);
 
+/// Empty for a step that does no arithmetic.
+std::string gigaflops_per_second(double flops, double microseconds);
+
 }  // namespace offramp::cli

@@ -1,6 +1,6 @@
 #include "trace.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -127,17 +127,18 @@ class ProfileTracer {
   }
 
   void add_steps(const Span& span) {
-    std::string ops;
+    std::vector<std::string> ops;
     Json steps = Json::array();
     for (const NodeInfo& node : std::span(profile_.nodes).subspan(span.first_node, span.node_count)) {
-      ops += (ops.empty() ? "" : "+") + node.op;
+      ops.push_back(node.op);
       steps.push_back({{"name", node.name}, {"kernel", value_or_null(node.kernel)}, {"sources", node.sources}});
       if (node.reason) steps.back()["reason"] = *node.reason;
     }
     Json args{{"run", runs_[span.first_node]}};
     if (span.thread == 0) args["steps"] = std::move(steps);
     const std::string& name = profile_.nodes[span.first_node + span.node_count - 1].name;
-    writer.slice(threads_[span.thread], ops + " " + name, "step", span.start, span.end, args);
+    writer.slice(threads_[span.thread], fmt::format("{} {}", fmt::join(ops, "+"), name), "step", span.start, span.end,
+                 args);
   }
 
   void add_region(const Span& span) {

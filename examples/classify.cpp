@@ -24,7 +24,8 @@ int64_t fixed_size(const offramp::TensorInfo& input, size_t axis) {
   return *size;
 }
 
-/// The picture stretched to `height` by `width`, by taking the nearest pixel.
+/// The picture stretched to `height` by `width`, by taking the nearest pixel. It ignores transparency and EXIF
+/// orientation, which `offramp run` honours.
 offramp::Tensor read_picture(const std::string& path, int64_t height, int64_t width) {
   int columns = 0;
   int rows = 0;

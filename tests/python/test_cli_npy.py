@@ -43,6 +43,12 @@ def test_big_endian(cli, code):
     assert_reads(cli, encoded(VALUES.astype(">" + code, order="F")), VALUES.astype(code))
 
 
+@pytest.mark.parametrize(("code", "order"), [("<f8", "C"), (">f8", "F")])
+def test_float64_is_rounded_for_a_float32_input(cli, code, order):
+    values = np.array([[0.1, -1e-60, 3e38], [np.inf, np.nan, 1 / 3]], code, order=order)
+    assert_reads(cli, encoded(values), values.astype(np.float32))
+
+
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)], ids=str)
 def test_every_version(cli, version):
     assert_reads(cli, encoded(VALUES, version))
@@ -67,17 +73,21 @@ def test_other_writers_headers(cli, header):
 
 BAD_FILES = {
     "empty": (b"", "the file is empty"),
-    "text": (b"1,2,3\n", r'starts with "1,2,3\x0a"; expected a .npy file, or a JPEG'),
+    "text": (b"1,2,3\n", r'starts with "1,2,3\x0a"; expected a .npy or .npz file, or a JPEG'),
     "pointer": (models.LFS_POINTER, "is a Git LFS pointer"),
     "short of elements": (encoded(VALUES)[:-1], "it has 95 bytes of elements; expected 96 for float32[2,3,4]"),
     "a later version": (b"\x93NUMPY\x04\x00", "version is 4; expected 1, 2 or 3"),
     "complex": (encoded(VALUES.astype(np.complex64)), "'<c8'"),
-    "pickled": (encoded(VALUES.astype(object)), "'|O'"),
+    "pickled": (encoded(VALUES.astype(object)), "holds pickled Python objects"),
     "records": (encoded(np.zeros(2, [("f4", "f4")])), "expected a type of floats, integers or booleans"),
     "no shape": (with_header("{'descr': '<f4', 'fortran_order': False}"), "expected shape"),
     "no order": (with_header("{'descr': '<f4', 'fortran_order': 1, 'shape': ()}"), "True or False"),
     "negative": (with_header("{'descr': '<f4', 'fortran_order': False, 'shape': (-2, -3)}"), "expected a shape"),
     "vast": (with_header(f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({2**40},)}}"), "truncated"),
+    "many axes": (with_header(f"{{'descr': '<f4', 'fortran_order': True, 'shape': {(1,) * 65}}}"), "the limit is 64"),
+    "long header": (b"\x93NUMPY\x02\x00\0\0\1\0", "has 65536 bytes; the limit is 65535"),
+    "past float32": (encoded(np.full(VALUES.shape, -1e39)), "holds -1e+39, which is too large for float32"),
+    "float64 of another shape": (encoded(np.zeros(2)), "holds float64[2]; expected float32[2,3,4]"),
     "overflow": (with_header(f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({2**62}, 4)}}"), "too large"),
 }
 

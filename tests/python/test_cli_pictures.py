@@ -24,6 +24,10 @@ def encoded(picture, form="PNG", **options):
     return file.getvalue()
 
 
+def png_chunk(kind, content):
+    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+
 def arguments(cli, content, shape, dtype=np.float32):
     model = models.save(cli.folder, models.identity(shape, dtype))
     return "run", model, "-i", models.save(cli.folder, content, "my фото").name, "-o", "."
@@ -101,6 +105,32 @@ def test_sixteen_bits(cli):
     np.testing.assert_array_equal(seen(cli, content, [1, 6, 8], dtype=np.uint8)[0], grey)
 
 
+@pytest.mark.parametrize(("colour_type", "channels"), [(0, 1), (4, 2), (2, 3), (6, 4)], ids=["L", "LA", "RGB", "RGBA"])
+def test_all_sixteen_bits_reach_a_float_input(cli, colour_type, channels):
+    pixels = np.random.default_rng(0).integers(0, 2**16, (6, 8, channels)).astype(">u2")
+    header = png_chunk(b"IHDR", struct.pack(">IIBB3x", 8, 6, 16, colour_type))
+    rows = png_chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels)))
+    expected = pixels / 65535
+    if channels % 2 == 0:
+        expected = 1 - (1 - expected[..., :-1]) * expected[..., -1:]
+    tensor = seen(cli, b"\x89PNG\r\n\x1a\n" + header + rows + png_chunk(b"IEND", b""), [6, 8, 3])
+    np.testing.assert_allclose(tensor, np.broadcast_to(expected, tensor.shape), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("form", "mode", "options"),
+    [("PNG", "LA", {}), ("PNG", "P", {}), ("PNG", "L", {"transparency": 128}), ("GIF", "RGBA", {})],
+    ids=["grey with alpha", "palette with alpha", "a transparent grey", "GIF"],
+)
+def test_other_kinds_of_transparency(cli, form, mode, options):
+    picture = noise(40, 30)
+    picture.putalpha(picture.getchannel("G").point(lambda value: value if value > 99 else 0))
+    content = encoded(picture.convert(mode), form, **options)
+    rgba = values(Image.open(io.BytesIO(content)).convert("RGBA"))
+    assert rgba[..., 3].min() == 0
+    np.testing.assert_allclose(seen(cli, content, [30, 40, 3]), 1 - (1 - rgba[..., :3]) * rgba[..., 3:], atol=1e-6)
+
+
 def test_transparency_shows_white(cli):
     picture = Image.fromarray(np.uint8([[[255, 0, 0, 255], [0, 0, 0, 0]], [[0, 0, 255, 51], [0, 0, 0, 204]]]))
     tensor = seen(cli, encoded(picture), [2, 2, 3], dtype=np.uint8)
@@ -147,13 +177,12 @@ def test_truncated_pictures(cli, form, kept):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"PK\3\4-\0", "is a zip archive, as a .npz file is"),
         (b"\0\0\0\x18ftypheic", "is a HEIC picture"),
         (b"\0\0\0 ftypavif", "is an AVIF picture"),
         (encoded(noise(2, 2), "TIFF"), "is a TIFF picture"),
         (b"II*", 'starts with "II*"'),
     ],
-    ids=["npz", "HEIC", "AVIF", "TIFF", "unknown"],
+    ids=["HEIC", "AVIF", "TIFF", "unknown"],
 )
 def test_other_files_are_named(cli, content, message):
     assert f"my фото: the file {message}" in cli.error(*arguments(cli, content, [3, 8, 8]))
@@ -168,8 +197,7 @@ def test_figures_for_bytes_get_a_warning(cli, flags):
 
 def png_claiming(width, height):
     content = encoded(noise(1, 1))
-    header = b"IHDR" + struct.pack(">II", width, height) + content[24:29]
-    return content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:]
+    return content[:8] + png_chunk(b"IHDR", struct.pack(">II", width, height) + content[24:29]) + content[33:]
 
 
 @pytest.mark.parametrize(
@@ -183,14 +211,14 @@ def png_claiming(width, height):
             [3, 8, 8],
             "f4",
             [],
-            "is a WebP picture; expected a .npy file, or a JPEG, PNG, BMP or GIF",
+            "is a WebP picture; expected a .npy or .npz file, or a JPEG, PNG, BMP or GIF",
         ),
         (None, [1, 784], "f4", [], 'input "x" is float32[1,784]; a picture needs'),
         (None, [1, 4, 8, 8], "f4", [], "with 1 or 3 channels"),
         (None, [1, 3, 8, 8], "i8", [], "is int64[1,3,8,8]; a picture needs floats or uint8"),
         (None, [1, 3, 8, 8], "u1", ["--mean", "0.5"], "--mean and --std are for floats"),
         (None, [1, 1, 8, 8], "f4", ["--std", "1,2,3"], "expected one value"),
-        (None, [1, 3, "h", "w"], "f4", ["--shape", "1x3x99999x99999"], "past the limit"),
+        (None, [1, 3, "h", "w"], "f4", ["--shape", "1x3x99999x99999"], "the inputs may have"),
     ],
     ids=["vast", "no pixels", "too few pixels", "WebP", "flat", "channels", "type", "mean", "grey", "vast input"],
 )

@@ -88,7 +88,7 @@ def test_makes_up_inputs(cli, command, content, flags, shapes):
         ("--shape x=7x255", '--shape 7x255 does not fit input "x" float32[rows,256]'),
         ("--shape x=7", "does not fit"),
         ("--shape z=7x256", 'names no input of the model, which takes "x"'),
-        ("--shape x=99999999999x256", "MiB"),
+        ("--shape x=99999999999x256", "the inputs may have"),
     ],
 )
 def test_bad_shapes(cli, flags, message):

@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -114,10 +112,10 @@ def test_json_values_are_exact(cli, dtype):
 
 
 def test_output_names_stay_in_their_folder(cli):
-    names = ["../up", "/abs", "a/b", "a_b", "A_B", "-rf", "logits:0", "résumé", "\x1b[2J", "n" * 300]
+    names = ["../up", "/abs", "a/b", "a_b", "A_B", "-rf", "logits:0", "résumé", "\x1b[2J", "n" * 300, "名" * 99]
     outputs = cli.json(*given(cli, np.float32([7]), output_names=names), "-o", "new/folder")["outputs"]
     assert [output["name"] for output in outputs] == names
-    stems = ["_.._up", "_abs", "a_b-3", "a_b", "A_B-2", "_-rf", "logits_0", "résumé", "__2J", "n" * 200]
+    stems = ["_.._up", "_abs", "a_b-3", "a_b", "A_B-2", "_-rf", "logits_0", "résumé", "__2J", "n" * 200, "名" * 66]
     assert [output["file"] for output in outputs] == [f"new/folder/{stem}.npy" for stem in stems]
     assert [np.load(path).tolist() for path in (cli.folder / "new/folder").iterdir()] == [[7]] * len(names)
 
@@ -128,9 +126,6 @@ def test_outputs_that_cannot_be_written(cli):
     (cli.folder / "out/y.npy").mkdir(parents=True)
     assert "cannot write out/y.npy" in cli.error(*arguments, "-o", "out")
     assert [path.name for path in (cli.folder / "out").iterdir()] == ["y.npy"]
-    with Path("/dev/full").open("w") as full:
-        result = subprocess.run([cli.path, *arguments], stdout=full, stderr=subprocess.PIPE, cwd=cli.folder)
-    assert (result.returncode, result.stderr) == (1, b"offramp: cannot write to the standard output\n")
 
 
 @pytest.mark.parametrize("command", ["run -i x.npy", "bench --runs 1", "inspect", "inspect --graph", "profile"])

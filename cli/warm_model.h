@@ -1,30 +1,20 @@
 #pragma once
 
-#include <chrono>
 #include <string>
 #include <vector>
 
 #include "json.h"
 #include "offramp/session.h"
 #include "options.h"
-#include "text.h"
+#include "print.h"
 
 namespace offramp::cli {
-
-class Stopwatch {
- public:
-  double milliseconds() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 /// A model that has run once, on inputs that are given or made up: where `bench` and `profile` start.
 struct WarmModel {
   Session session;
   RunOptions options;
-  std::vector<NamedTensor> inputs;
+  std::vector<NamedTensor> inputs{};
   double open_milliseconds = 0;
   double first_run_milliseconds = 0;
   /// What its check against the CPU is worth, where that was on made-up inputs.
@@ -41,8 +31,5 @@ std::vector<Row> input_rows(const WarmModel& model);
 /// What the times depend on: the inputs' shapes, the threads and the instruction set.
 Json describe_conditions(const WarmModel& model);
 void print_conditions(const WarmModel& model);
-
-/// Empty for a step that does no arithmetic.
-std::string gigaflops_per_second(double flops, double microseconds);
 
 }  // namespace offramp::cli

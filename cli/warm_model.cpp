@@ -1,10 +1,10 @@
-#include "timing.h"
-
-#include <fmt/core.h>
+#include "warm_model.h"
 
 #include "inputs.h"
 #include "model.h"
+#include "print.h"
 #include "text.h"
+#include "stopwatch.h"
 
 namespace offramp::cli {
 
@@ -18,14 +18,15 @@ WarmModel warm_up(const Options& options) {
 }
 
 WarmModel warm_up(Session session, const Options& options) {
-  const bool is_made_up = !made_up_names(session, options).empty();
-  WarmModel model{std::move(session), {.entry = options.entry, .warm_up = is_made_up}};
-  if (is_made_up && verifies(options)) model.caveat = "only on made-up inputs; give real ones with -i";
-  model.inputs = try_inputs(model.session, options, [&](const std::vector<NamedTensor>& inputs) {
+  WarmModel model{std::move(session), run_options(options)};
+  const auto first_run = [&](const Inputs& inputs) {
+    model.options.warm_up = !inputs.made_up.empty();
     const Stopwatch running;
-    model.session.run(inputs, model.options);
+    model.session.run(inputs.tensors, model.options);
     model.first_run_milliseconds = running.milliseconds();
-  });
+  };
+  model.inputs = try_inputs(model.session, options, first_run).tensors;
+  if (model.options.warm_up && verifies(options)) model.caveat = "only on made-up inputs; give real ones with -i";
   return model;
 }
 
@@ -47,10 +48,6 @@ void print_conditions(const WarmModel& model) {
   rows.push_back({"kernels", std::string(model.session.instruction_set())});
   print_table("ll", rows);
   print("\n");
-}
-
-std::string gigaflops_per_second(double flops, double microseconds) {
-  return flops > 0 && microseconds > 0 ? fmt::format("{:.1f}", flops / microseconds / 1e3) : "";
 }
 
 }  // namespace offramp::cli

@@ -1,5 +1,8 @@
 """The ways in which a file can hold a graph and its weights."""
 
+import os
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 import onnx
@@ -116,7 +119,7 @@ def test_recursion_is_refused():
 
 @pytest.mark.parametrize(
     ("count", "body", "code", "words"),
-    [(50, "t = {0}(a) b = {0}(t)", "limit", "1000000 nodes"), (100, "b = {0}(a)", "unsupported", "64 deep")],
+    [(50, "t = {0}(a) b = {0}(t)", "limit", "1000000 nodes"), (100, "b = {0}(a)", "limit", "64 deep")],
 )
 def test_functions_that_grow_too_large_are_refused(count, body, code, words):
     callees = ["Neg", *(f"local.F{i}" for i in range(count))]
@@ -177,15 +180,44 @@ def test_external_data_at_an_odd_offset(tmp_path):
     assert weights_of(save_external(tmp_path, b"x" + WEIGHTS.tobytes() + b"tail", offset=1)) == WEIGHTS.tolist()
 
 
+def test_paths_with_spaces_and_other_scripts(tmp_path):
+    model = save_external(tmp_path / "мои модели", location="重み 1/β w.bin")
+    (model.parent / "重み 1").mkdir()
+    (model.parent / "weights.bin").rename(model.parent / "重み 1/β w.bin")
+    assert weights_of(model.rename(model.with_name("نموذج 1.onnx"))) == WEIGHTS.tolist()
+
+
+def test_links_that_stay_in_the_models_folder(tmp_path):
+    model = save_external(tmp_path / "real", location="here/link")
+    (model.parent / "here").symlink_to(".")
+    (model.parent / "link").symlink_to("weights.bin")
+    (tmp_path / "alias").symlink_to("real")
+    assert weights_of(model) == weights_of(tmp_path / "alias/model.onnx") == WEIGHTS.tolist()
+
+
+def test_a_data_file_is_mapped_once_under_all_its_names(tmp_path):
+    model = onnx.load(save_external(tmp_path), load_external_data=False)
+    for index in range(1, 20):
+        tensor = model.graph.initializer.add()
+        tensor.CopyFrom(model.graph.initializer[0])
+        tensor.name, tensor.external_data[0].value = f"w{index}", "./" * index + "weights.bin"
+        model.graph.output.add(name=tensor.name)
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    session = offramp.Session(tmp_path / "model.onnx")
+    assert Path("/proc/self/maps").read_text().count(str(tmp_path / "weights.bin")) == 1
+    assert session.run({})["w19"].tolist() == WEIGHTS.tolist()
+
+
+@pytest.mark.parametrize("revision", ["0123", "0123/onnx"])
 @pytest.mark.parametrize("shared_store", [False, True])
-def test_external_data_in_the_hugging_face_cache(tmp_path, shared_store):
+def test_external_data_in_the_hugging_face_cache(tmp_path, shared_store, revision):
     repository = tmp_path / "models--someone--model"
-    model = save_external(repository / "snapshots/0123/onnx")
+    model = save_external(repository / "snapshots" / revision)
     for index, file in enumerate(list(model.parent.iterdir())):
         blob = repository / f"blobs/{index}"
         for link, target in [(file, blob), (blob, tmp_path / f"blobs/0{index}/hash")][: 1 + shared_store]:
             target.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(link.rename(target))
+            link.symlink_to(os.path.relpath(link.rename(target), link.parent))
     assert weights_of(model) == WEIGHTS.tolist()
 
 
@@ -199,6 +231,8 @@ def test_external_data_in_the_hugging_face_cache(tmp_path, shared_store):
         ({"offset": -4}, "invalid_model", "expected a number"),
         ({"length": 8}, "invalid_model", "need 12"),
         ({"location": ""}, "invalid_model", "inside the model's folder"),
+        ({"location": "weights.bin\0.txt"}, "invalid_model", "inside the model's folder"),
+        ({"location": "./" * 5000 + "weights.bin"}, "invalid_model", "10011 bytes"),
         ({"location": "."}, "io", "folder"),
     ],
 )
@@ -222,6 +256,31 @@ def test_external_data_stays_in_the_models_folder(tmp_path):
         "linked/weights.bin",
     ):
         assert "inside the model's folder" in refusal(save_external(folder, location=location), "invalid_model")
+
+
+@pytest.mark.parametrize(
+    ("folder", "outside"),
+    [
+        ("models--a--b/snapshots/0123", "models--a--b/token"),
+        ("models--a--b/snapshots/0123", "models--a--b/blobs-2/0"),
+        ("models--a--b/snapshots/0123", "models--c--d/blobs/0"),
+        ("downloads/snapshots", "downloads/blobs/0"),
+        ("downloads/snapshots/0123", "blobs/0"),
+    ],
+)
+def test_a_folder_of_snapshots_opens_only_its_own_blobs(tmp_path, folder, outside):
+    model = save_external(tmp_path / folder)
+    link, target = model.with_name("weights.bin"), tmp_path / outside
+    target.parent.mkdir(parents=True, exist_ok=True)
+    link.symlink_to(link.rename(target))
+    assert "inside the model's folder" in refusal(model, "invalid_model")
+
+
+def test_external_data_that_is_a_pipe_or_a_circle_of_links(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "circle").symlink_to("circle")
+    assert "a pipe or a device" in refusal(save_external(tmp_path, location="pipe"), "io")
+    assert "symbolic links" in refusal(save_external(tmp_path, location="circle"), "io")
 
 
 def test_a_model_in_memory_cannot_have_external_data(tmp_path):

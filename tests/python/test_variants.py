@@ -41,6 +41,27 @@ def test_a_squeeze_without_axes_removes_whichever_are_one_in_the_run():
     assert_as_onnx_runtime(model, *[{"x": floats(*np.add(sizes, 1), 2)} for sizes in np.ndindex(2, 2, 2)])
 
 
+BRANCHES = "If(c) <then_branch = p () => (a) {{ {0} }}, else_branch = q () => (b) {{ b = Shape(x) }}>"
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "s = Squeeze(x) y = Shape(s)",
+        "s = Squeeze(x) r = Relu(s) t = Shape(r) y = ConstantOfShape(t)",
+        "s = Squeeze(x) r = ReduceSum<keepdims = 0>(s, first) y = Size(r)",
+        "s = Squeeze(x) t = Shape(s) n = Size(t) f = Cast<to = 1>(n) y = Mul(s, f)",
+        "s = Squeeze(x) y = " + BRANCHES.format("a = Shape(s)"),
+        "y = " + BRANCHES.format("s = Squeeze(x) a = Shape(s)"),
+        """y = Loop(once, c) <body = step (int64 i, bool go) => (bool on, int64[?] a) {
+            on = Identity(go) s = Squeeze(x) a = Shape(s) }>""",
+    ],
+)
+def test_the_shape_of_a_squeeze_without_axes_is_that_of_the_run(nodes):
+    model = parse(f"(float[n,3] x, bool c) => (y) <int64[1] first = {{0}}, int64 once = {{1}}> {{ {nodes} }}")
+    assert_as_onnx_runtime(model, *({"x": floats(n, 3), "c": np.array(True)} for n in (2, 1)))
+
+
 def test_explain_and_profile_follow_the_latest_run():
     session = load(dense())
     for batch in (1, 3, 1):

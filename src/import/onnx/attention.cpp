@@ -19,10 +19,6 @@ Value* output_heads(const Call& call, Value* y) {
   return call.input(0)->rank() == 4 ? swap_heads(call, y) : join_heads(call, y);
 }
 
-std::optional<double> given_scale(const Call& call) {
-  return call.has("scale") ? std::optional<double>(call.real("scale")) : std::nullopt;
-}
-
 Scoring read_scoring(const Call& call, const Dim& queries, const Dim& keys) {
   // A query that may see no key, as the padding at the start of a sequence is, gives zeros in PyTorch and in ONNX
   // Runtime. The formula's NaN would spread to every token in the next layer.

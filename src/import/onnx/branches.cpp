@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "import/control.h"
+#include "import/lists.h"
 #include "import/onnx/forms.h"
 #include "import/onnx/item_lowerings.h"
 
@@ -26,7 +27,9 @@ class Branching {
     std::unordered_set<std::string_view> defined{""};
     for (size_t i = tail.begin - 1; i < tail.end; ++i) {
       const NodeProto& node = *tail.order.nodes[i];
-      for (const std::string_view name : names_read_by(node)) {
+      const Names read = call.lowerer.scheduler().names_read_by(node);
+      spend_on(call.lowerer.effort(), joined(read, node.outputs));
+      for (const std::string_view name : read) {
         if (!defined.contains(name)) read_.push_back(name);
       }
       for (const std::string_view name : node.outputs) {
@@ -40,18 +43,17 @@ class Branching {
   }
 
   bool gives_an_output() const {
-    return std::ranges::any_of(tail_.graph.outputs, [&](const ValueInfoProto& output) {
-      return output.shape && std::ranges::count(results_, output.name) > 0;
-    });
+    return std::ranges::any_of(results_,
+                               [&](std::string_view name) { return tail_.order.output_ranks.contains(name); });
   }
 
   void lower(Value* condition) {
     Scope& scope = call_.site.scope;
-    const Closure closure(scope, read_, call_.site.source);
+    const Closure closure(scope, read_, call_.site.source, call_.lowerer.effort());
     const auto branch = [&](std::string_view name) -> BodyBuilder {
       return [&, name](Graph& graph, const Values& captured) {
         Closure::Opened opened(closure, graph, captured);
-        return forms_.flatten(Emitter(graph), lower_branch(call_.body(name), opened.scope()));
+        return forms_.flatten(Emitter(graph), opened.finish(lower_branch(call_.body(name), opened.scope())));
       };
     };
     const Values values = Forms::settle([&] {
@@ -75,10 +77,10 @@ class Branching {
   }
 
   void check_declared_rank(std::string_view name, const Item& item) const {
-    const auto output = std::ranges::find(tail_.graph.outputs, name, &ValueInfoProto::name);
-    if (output == tail_.graph.outputs.end() || !output->shape || !item.is_tensor()) return;
-    require(item.form.rank == output->shape->size(), "the output {} would have {} dimensions; the model declares {}",
-            quote_if_needed(name), item.form.rank, output->shape->size());
+    const auto declared = tail_.order.output_ranks.find(name);
+    if (declared == tail_.order.output_ranks.end() || !item.is_tensor()) return;
+    require(item.form.rank == declared->second, "the output {} would have {} dimensions; the model declares {}",
+            quote_if_needed(name), item.form.rank, declared->second);
   }
 
   const ItemCall& call_;
@@ -111,7 +113,7 @@ size_t lower_if(const ItemCall& call, const Stretch& rest) {
     return 0;
   }
   for (size_t count = 0;; count = longer_tail(rest, count)) {
-    const Stretch tail{rest.graph, rest.order, rest.begin, rest.begin + count};
+    const Stretch tail{rest.order, rest.begin, rest.begin + count};
     try {
       return Branching(call, tail, false).lower(condition), count;
     } catch (const RanksDiffer&) {
@@ -119,8 +121,8 @@ size_t lower_if(const ItemCall& call, const Stretch& rest) {
       Branching as_declared(call, tail, true);
       try {
         if (as_declared.gives_an_output()) return as_declared.lower(condition), count;
-      } catch (const Error&) {
-        if (tail.end == rest.end) throw;
+      } catch (const Error& error) {
+        if (tail.end == rest.end || error.code() == ErrorCode::limit) throw;
       }
       if (tail.end == rest.end) throw;
     }

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "import/formulas.h"
 #include "import/onnx/lowerings.h"
 #include "import/onnx/windows.h"
@@ -82,15 +80,6 @@ Values col2im(const Call& call) {
 }
 
 }  // namespace
-
-void check_kernel_shape(const Call& call) {
-  const Dims kernel = spatial_sizes(call.input(1, 3));
-  const Dims declared = to_dims(call.integers("kernel_shape"));
-  if (!declared.empty() && !std::ranges::equal(kernel, declared, may_equal)) {
-    fail(ErrorCode::invalid_model, "its kernel_shape is {}; its weights have {}", to_string(declared),
-         to_string(kernel));
-  }
-}
 
 Lowerings convolution_lowerings() {
   return {

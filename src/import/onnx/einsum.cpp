@@ -132,6 +132,7 @@ Values einsum(const Call& call) {
   }
   const Labels output =
       parse_labels(arrow == std::string::npos ? implicit_output(left) : equation.substr(arrow + 2), widest_ellipsis);
+  check_rank(output.size());
 
   // needed[i] has the labels of the output and of the terms from i on.
   std::vector<Labels> needed(terms.size() + 1, output);

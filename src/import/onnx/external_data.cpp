@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <climits>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -34,11 +35,15 @@ fs::path real_path(const fs::path& path) {
 std::vector<fs::path> allowed_folders(const fs::path& model) {
   const fs::path folder = real_path(model.parent_path() / ".");
   std::vector<fs::path> folders{folder, real_path(model).parent_path()};
-  // Hugging Face's cache links <cache>/<repository>/snapshots/... to the blobs of the repository, or of the cache.
-  for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
+  // Hugging Face's cache links <cache>/models--<name>/snapshots/<revision>/... to the blobs of the repository, or of
+  // the cache.
+  for (fs::path above = folder.parent_path(); above.has_relative_path(); above = above.parent_path()) {
     if (above.filename() != "snapshots") continue;
-    folders.push_back(above.parent_path() / "blobs");
-    folders.push_back(above.parent_path().parent_path() / "blobs");
+    const fs::path repository = above.parent_path();
+    folders.push_back(repository / "blobs");
+    if (repository.filename().string().find("--") != std::string::npos) {
+      folders.push_back(repository.parent_path() / "blobs");
+    }
   }
   return folders;
 }
@@ -49,8 +54,8 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
 
 }  // namespace
 
-const SharedBytes& ExternalData::open(std::string_view location) {
-  if (const auto found = files_.find(location); found != files_.end()) return found->second;
+fs::path ExternalData::resolve(std::string_view location) const {
+  require(location.size() < PATH_MAX, "the path of its data has {} bytes, more than any file's", location.size());
   const std::string name = quote_if_needed(location);
   require(!model_.empty(),
           "its data is in the file {}, which a model in memory cannot find; open the model by its path", name);
@@ -64,13 +69,24 @@ const SharedBytes& ExternalData::open(std::string_view location) {
   if (!fs::exists(path, error) && !error) {
     fail(ErrorCode::io, "its data file {} is missing; expected it beside the model", path.string());
   }
-  const fs::path real = real_path(path);
+  fs::path real = real_path(path);
   require(std::ranges::any_of(allowed_folders(model_), [&](const fs::path& folder) { return is_inside(real, folder); }),
           "its data file {} is a link to {}; expected a file inside the model's folder", name, real.string());
+  // Even to open a device can have effects.
+  if (fs::is_other(real, error)) {
+    fail(ErrorCode::io, "its data file {} is a pipe or a device; expected a regular file", name);
+  }
+  return real;
+}
+
+const SharedBytes& ExternalData::open(std::string_view location) {
+  if (!locations_.contains(location)) locations_[location] = resolve(location);
+  const fs::path& real = locations_[location];
+  if (const auto found = files_.find(real); found != files_.end()) return found->second;
   SharedBytes bytes = map_file(real);
   require(!is_lfs_pointer(bytes.view), "its data file {} is a Git LFS pointer; `git lfs pull` fetches the data",
-          path.string());
-  return files_[location] = std::move(bytes);
+          real.string());
+  return files_[real] = std::move(bytes);
 }
 
 SharedBytes ExternalData::find(const std::vector<Entry>& entries, size_t size) {

@@ -18,10 +18,14 @@ class ExternalData {
   SharedBytes find(const std::vector<Entry>& entries, size_t size);
 
  private:
+  /// The file that `location` names, with every link followed. Throws for one that the model may not read.
+  std::filesystem::path resolve(std::string_view location) const;
   const SharedBytes& open(std::string_view location);
 
   std::filesystem::path model_;
-  std::map<std::string_view, SharedBytes> files_;
+  std::map<std::string_view, std::filesystem::path> locations_;
+  /// By real path, for one file has any number of locations.
+  std::map<std::filesystem::path, SharedBytes> files_;
 };
 
 }  // namespace offramp::onnx

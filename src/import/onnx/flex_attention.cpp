@@ -20,7 +20,7 @@ Items flex_attention(const ItemCall& call) {
   Value* q = heads(0);
   Value* k = heads(1);
   Value* v = heads(2);
-  const Scoring scoring{call.has("scale") ? std::optional<double>(call.real("scale")) : std::nullopt};
+  const Scoring scoring{given_scale(call)};
   if (!call.has("score_mod") && !call.has("prob_mod")) return result(swap_heads(call, attend(call, q, k, v, scoring)));
   Value* scores = modify(call, "score_mod", attend_in_stages(call, q, k, v, scoring).scores);
   Value* weights = modify(call, "prob_mod", softmax(call, scores, 3));

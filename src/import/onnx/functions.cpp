@@ -6,19 +6,12 @@
 #include "base/text.h"
 
 namespace offramp::onnx {
-namespace {
-
-void check_depth(int depth) {
-  require_supported(depth <= kDeepestNesting, "its functions and graphs are nested more than {} deep", kDeepestNesting);
-}
-
-}  // namespace
 
 Functions::Functions(const ModelProto& model) {
   for (const FunctionProto& function : model.functions) {
     functions_[{function.domain, function.name, function.overload}] = &function;
   }
-  check_depth(measure(model.graph, 0).depth);
+  check_nesting(measure(model.graph, 0).depth);
 }
 
 const FunctionProto* Functions::find(const NodeProto& node) const {
@@ -27,7 +20,7 @@ const FunctionProto* Functions::find(const NodeProto& node) const {
 }
 
 Functions::Extent Functions::measure(const GraphProto& graph, int depth) {
-  check_depth(depth);
+  check_nesting(depth);
   Extent total;
   const auto include = [&](const Extent& inner) {
     total = {total.size + inner.size, std::max(total.depth, inner.depth + 1)};
@@ -48,8 +41,10 @@ Functions::Extent Functions::measure(const GraphProto& graph, int depth) {
 Functions::Extent Functions::measure(const FunctionProto& function, int depth) {
   const auto [entry, is_new] = extents_.try_emplace(&function);
   if (is_new) entry->second = measure(function.body, depth);
-  require(entry->second.has_value(), "the function {} calls itself; ONNX allows no recursion",
-          quote_if_needed(function.name));
+  if (!entry->second) {
+    fail(ErrorCode::invalid_model, "the function {} calls itself; ONNX allows no recursion",
+         quote_if_needed(function.name));
+  }
   return *entry->second;
 }
 

@@ -32,6 +32,14 @@ int64_t head_count(const Call& call, std::string_view name) {
   return heads;
 }
 
+std::optional<double> given_scale(const Call& call) {
+  return call.has("scale") ? std::optional<double>(call.real("scale")) : std::nullopt;
+}
+
+std::optional<double> scale_unless_zero(const Call& call) {
+  return call.real("scale", 0) != 0 ? given_scale(call) : std::nullopt;
+}
+
 Value* repeat_heads(const Emitter& e, Value* x, const Dim& heads) {
   const Dims& in = x->shape();
   if (in[2] == heads || in[2] == 1) return x;

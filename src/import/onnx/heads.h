@@ -17,6 +17,10 @@ Value* join_heads(const Emitter& e, Value* x);
 /// An attribute that must be at least 1.
 int64_t head_count(const Call& call, std::string_view name);
 
+/// The attribute `scale`, if the node has it. Some ops write 0 for none.
+std::optional<double> given_scale(const Call& call);
+std::optional<double> scale_unless_zero(const Call& call);
+
 /// Gives each of the queries' heads the head of `x` that its group shares.
 Value* repeat_heads(const Emitter& e, Value* x, const Dim& heads);
 

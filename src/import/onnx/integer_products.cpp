@@ -25,9 +25,7 @@ Value* centred(const Call& call, Value* q, Value* zero) {
   return call.cast(call.emit(ops::Dequantize{}, {q, call.scalar(DType::float32, 1), zero}), DType::int32);
 }
 
-Value* matmul(const Call& call, Value* a, Value* b) {
-  return find_lowering("MatMul")->lower(call.with_inputs({a, b})).front();
-}
+Value* matmul(const Call& call, Value* a, Value* b) { return lower_as("MatMul", call.with_inputs({a, b})).front(); }
 
 Values matmul_integer(const Call& call) {
   Value* a = centred(call, bytes(call, 0, 1), spread(call, call.optional_input(2), 1));

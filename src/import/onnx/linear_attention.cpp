@@ -34,7 +34,7 @@ Values linear_attention(const Call& call) {
 
   Value* q = split_heads(call, wide(0), query_heads);
   const Dims shape = q->shape();
-  q = scale_queries(call, q, call.real("scale", 0) != 0 ? std::optional<double>(call.real("scale")) : std::nullopt);
+  q = scale_queries(call, q, scale_unless_zero(call));
   Values tokens{call.reshape(q, {shape[0], shape[1], heads, query_heads / heads, shape[3]}), as_rows(wide(1), heads),
                 as_rows(wide(2), heads)};
   if (decays) tokens.push_back(as_rows(call.unary(UnaryKind::exp, wide(4)), heads));

@@ -54,13 +54,15 @@ Items loop_on_items(const Emitter& outer, Value* most, Value* start, const Items
 class Body {
  public:
   explicit Body(const ItemCall& call)
-      : call_(call), closure_(call.site.scope, names_captured_by(call.body()), call.site.source) {}
+      : call_(call),
+        closure_(call.site.scope, call.lowerer.scheduler().names_captured_by(call.body()), call.site.source,
+                 call.lowerer.effort()) {}
 
   Values captured() const { return closure_.values(); }
 
   Items lower(const Iteration& iteration, const Items& inputs) const {
     Closure::Opened opened(closure_, iteration.emitter.graph(), std::span(iteration.fixed).last(captured().size()));
-    return call_.lowerer.lower_body(call_.body(), inputs, opened.scope());
+    return opened.finish(call_.lowerer.lower_body(call_.body(), inputs, opened.scope()));
   }
 
  private:
@@ -75,10 +77,11 @@ Items items_from(const ItemCall& call, size_t first, size_t end) {
 }
 
 /// For each value that a Loop carries, whether its body gives back the one that it was given.
-std::vector<bool> handed_on(const GraphProto& body, size_t count) {
+std::vector<bool> handed_on(const GraphProto& body, size_t count, Effort& effort) {
   std::unordered_map<std::string_view, std::string_view> originals;
   const auto original = [&](std::string_view name) { return originals.contains(name) ? originals.at(name) : name; };
   for (const NodeProto& node : body.nodes) {
+    spend_on(effort, node.outputs);
     if (node.op_type != "Identity" || !node.domain.empty() || node.inputs.empty() || node.outputs.empty()) continue;
     originals.emplace(node.outputs.front(), original(node.inputs.front()));
   }
@@ -105,23 +108,27 @@ Items loop(const ItemCall& call) {
   const Body body(call);
   const Items given = items_from(call, 2, call.input_count());
   // tf2onnx carries weights through the loop. As fixed values they stay constants, packed once and never copied.
-  std::vector<bool> is_fixed = handed_on(call.body(), given.size());
+  std::vector<bool> is_fixed = handed_on(call.body(), given.size(), call.lowerer.effort());
   Items carried;
   Values fixed;
   for (size_t i = 0; i < given.size(); ++i) {
     is_fixed[i] = is_fixed[i] && given[i].is_tensor();
     is_fixed[i] ? fixed.push_back(given[i].values.front()) : carried.push_back(given[i]);
   }
-  const auto with_fixed = [&](Items items, const Values& values) {
-    for (size_t i = 0, next = 0; i < given.size(); ++i) {
-      if (is_fixed[i]) items.insert(items.begin() + static_cast<int64_t>(i), Item::tensor(values[next++]));
-    }
-    return items;
+  const auto with_fixed = [&](const Items& items, const Values& values) {
+    Items all;
+    auto item = items.begin();
+    auto value = values.begin();
+    for (const bool stays : is_fixed) all.push_back(stays ? Item::tensor(*value++) : *item++);
+    all.insert(all.end(), item, items.end());
+    return all;
   };
   const auto iterate = [&](const Iteration& now) {
-    Items results = body.lower(now, joined(index_and_condition(call.body(), now), with_fixed(now.carried, now.fixed)));
-    for (size_t i = given.size(); i-- > 0;) {
-      if (is_fixed[i]) results.erase(results.begin() + static_cast<int64_t>(1 + i));
+    const Items all =
+        body.lower(now, joined(index_and_condition(call.body(), now), with_fixed(now.carried, now.fixed)));
+    Items results;
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (i == 0 || i > is_fixed.size() || !is_fixed[i - 1]) results.push_back(all[i]);
     }
     return results;
   };
@@ -165,7 +172,8 @@ Value* common_length(const Emitter& emitter, const Dims& lengths) {
   Value* first = emitter.dim(lengths.front());
   Value* checked = first;
   for (const Dim& length : lengths) {
-    require(may_equal(length, lengths.front()), "its inputs have the lengths {}", to_string(lengths));
+    require(may_equal(length, lengths.front()), "its inputs have the lengths {} and {}", to_string(lengths.front()),
+            to_string(length));
     checked =
         emit_check(emitter.graph(), checked, emitter.equal(emitter.dim(length), first), "its inputs differ in length");
   }

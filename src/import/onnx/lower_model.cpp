@@ -1,6 +1,8 @@
 #include "import/onnx/lower_model.h"
 
 #include "base/text.h"
+#include "base/watch.h"
+#include "import/names.h"
 #include "import/onnx/lowerer.h"
 #include "import/onnx/squeeze.h"
 
@@ -10,12 +12,13 @@ namespace {
 /// A dynamic dimension's name, or "" where the exporter wrote only that it did not know.
 std::string axis_name(const DimensionProto& dimension) {
   const bool placeholder = dimension.name.starts_with('?') || dimension.name == "None" || dimension.name == "-1";
-  return placeholder ? "" : std::string(dimension.name);
+  return placeholder ? "" : shortened(dimension.name);
 }
 
 /// An absent input has no sizes to agree with others, so those of an optional one go unnamed.
 Dims input_shape(const ValueInfoProto& input) {
   require_supported(input.shape.has_value(), "it has no shape; its number of dimensions must be given");
+  check_rank(input.shape->size());
   Dims shape;
   for (const DimensionProto& dimension : *input.shape) {
     const std::string name = input.optional ? "" : axis_name(dimension);
@@ -43,7 +46,8 @@ class Importer {
         entry_(entry),
         lowerer_(model, tensors, refusals_),
         target_{entry.graph},
-        scope_{target_, nullptr, standard_opset(model.opsets)} {}
+        scope_{target_, nullptr, standard_opset(model.opsets)},
+        unchecked_(entry.graph) {}
 
   void run() {
     require(!proto_.outputs.empty(), "the model has no outputs");
@@ -55,17 +59,19 @@ class Importer {
       guard_value("input", input.name, [&] { scope_.names[input.name] = {add_input(input)}; });
     }
     const Bindings results = lowerer_.lower_graph(proto_, scope_);
+    Value* condition = squeezes_hold(Emitter(entry_.graph), target_.measured);
     std::unordered_set<std::string_view> listed;
     for (size_t i = 0; i < results.size(); ++i) {
       const ValueInfoProto& output = proto_.outputs[i];
       if (results[i].refused || !listed.insert(output.name).second) continue;
-      guard_value("output", output.name, [&] { add_output(output, results[i]); });
+      guard_value("output", output.name, [&] { add_output(output, results[i], condition); });
     }
     refusals_.throw_if_any();
   }
 
  private:
   void guard_value(std::string_view role, std::string_view name, const std::function<void()>& action) {
+    stop_if_asked();
     const std::string place = fmt::format("{} {}", role, quote_if_needed(name));
     try {
       action();
@@ -89,15 +95,17 @@ class Importer {
     return unflatten(Emitter(entry_.graph), form, rest);
   }
 
-  void add_output(const ValueInfoProto& info, const Binding& binding) {
+  void add_output(const ValueInfoProto& info, const Binding& binding, Value* squeeze_condition) {
     require(binding.item || binding.initializer, "nothing gives it a value");
     const Item item = lowerer_.item_of(binding, scope_);
     Port& port = entry_.outputs.emplace_back(port_for(info.name, item.form));
+    lowerer_.effort().spend(item.values.size());
     Values values = flatten(Emitter(entry_.graph), item, item.form);
-    if (Value* unchecked = item.is_tensor() ? without_squeeze_check(entry_.graph, values.front()) : nullptr) {
+    if (Value* unchecked = item.is_tensor() ? unchecked_.find(values.front()) : nullptr) {
       values.front() = unchecked;
       port.squeezed = true;
     }
+    values.front() = with_squeeze_check(Emitter(entry_.graph), values.front(), squeeze_condition);
     for (size_t i = 0; i < values.size(); ++i) {
       GraphOutput output{tensor_name(port, i), values[i], {}};
       if (i == 0 && !item.form.sequence && info.shape && info.shape->size() == values[i]->rank()) {
@@ -114,6 +122,7 @@ class Importer {
   Lowerer lowerer_;
   Target target_;
   Scope scope_;
+  UncheckedOutputs unchecked_;
 };
 
 }  // namespace

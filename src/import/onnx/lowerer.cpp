@@ -1,8 +1,10 @@
 #include "import/onnx/lowerer.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
+#include "import/names.h"
 #include "import/onnx/item_lowerings.h"
 #include "import/onnx/lowerings.h"
 
@@ -25,6 +27,34 @@ Attributes resolve_attributes(const NodeProto& node, const Scope& scope) {
   }
   return attributes;
 }
+
+/// What a lowering may copy or search of an attribute. A tensor is shared.
+size_t bytes_of(const AttributeProto& attribute) {
+  const size_t entries = attribute.reals.size() + attribute.integers.size() + attribute.texts.size();
+  return attribute.name.size() + attribute.reference.size() + attribute.text.size() + entries * sizeof(Dim);
+}
+
+size_t bytes_of_op(const NodeProto& node) { return node.domain.size() + node.op_type.size() + node.overload.size(); }
+
+/// Whether the op's result depends on its input's shape, and on none of its elements.
+bool only_measures(std::string_view op_type) {
+  constexpr std::array kOps{"EyeLike", "RandomNormalLike", "RandomUniformLike", "Shape", "Size"};
+  return std::ranges::find(kOps, op_type) != kOps.end();
+}
+
+/// Counts one level for as long as it lives.
+class Nested {
+ public:
+  explicit Nested(int& depth) : depth_(depth) {
+    check_nesting(depth_);
+    ++depth_;
+  }
+  Nested(const Nested&) = delete;
+  ~Nested() { --depth_; }
+
+ private:
+  int& depth_;
+};
 
 /// As the tables of lowerings have it.
 std::string op_label(const NodeProto& node) {
@@ -71,8 +101,8 @@ Item Lowerer::item_of(const Binding& binding, const Scope& scope) {
   require(binding.initializer != nullptr, "a value that it needs is absent");
   Value*& value = scope.target.constants[binding.initializer];
   if (!value) {
-    value =
-        scope.target.graph.add_constant(tensors_.load(*binding.initializer), std::string(binding.initializer->name));
+    effort_.spend(1, binding.initializer->name.size());
+    value = scope.target.graph.add_constant(tensors_.load(*binding.initializer), shortened(binding.initializer->name));
     scope.target.named.insert(value);
   }
   return Item::tensor(value);
@@ -100,19 +130,22 @@ const std::string& Lowerer::source_name(const NodeProto& node, const Scope& scop
   }
   if (visits.count > 1) return visits.source;
   const std::string_view output = node.outputs.empty() ? "" : node.outputs.front();
-  const std::string name =
-      scope.prefix + (node.name.empty() ? fmt::format("{}_{}", node.op_type, output) : std::string(node.name));
+  const std::string own = node.name.empty() ? fmt::format("{}_{}", node.op_type, output) : std::string(node.name);
+  effort_.spend(0, own.size());
+  const std::string name = shortened(scope.prefix + own);
   visits.source = name;
   while (!sources_.try_emplace(visits.source, 0).second) visits.source = fmt::format("{}.{}", name, ++sources_[name]);
   return visits.source;
 }
 
 Bindings Lowerer::lower_graph(const GraphProto& graph, Scope& scope) {
-  const Schedule order = schedule(graph);
-  lower_nodes({graph, order, 0, order.nodes.size()}, scope);
+  const Schedule& order = scheduler_.schedule(graph);
+  lower_nodes({order, 0, order.nodes.size()}, scope);
   Bindings outputs;
   outputs.reserve(graph.outputs.size());
-  for (const ValueInfoProto& output : graph.outputs) outputs.push_back(scope.find(output.name, {}));
+  for (const ValueInfoProto& output : graph.outputs) {
+    spend_on(effort_, output.name, outputs.emplace_back(scope.find(output.name, {})));
+  }
   return outputs;
 }
 
@@ -120,19 +153,36 @@ Items Lowerer::lower_body(const GraphProto& graph, const Items& inputs, const Sc
   require(graph.inputs.size() == inputs.size(), "its body takes {} inputs; expected {}", graph.inputs.size(),
           inputs.size());
   Scope scope{outer.target, &outer, outer.opset, outer.attributes, outer.prefix};
+  for (const TensorProto& tensor : graph.initializers) effort_.spend(1, tensor.name.size());
   scope.define_initializers(graph);
-  for (size_t i = 0; i < inputs.size(); ++i) scope.names[graph.inputs[i].name] = {inputs[i]};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    spend_on(effort_, graph.inputs[i].name, scope.names[graph.inputs[i].name] = {inputs[i]});
+  }
   Items outputs;
   for (const Binding& output : lower_graph(graph, scope)) outputs.push_back(item_of(output, scope));
   return outputs;
 }
 
+Site Lowerer::site_of(const NodeProto& node, const Schedule& order, Scope& scope) {
+  Site site{node, scope, source_name(node, scope), {}, resolve_attributes(node, scope), {}};
+  // A lowering may make a value for each input and output, and each value is named after the node.
+  effort_.spend(1, bytes_of_op(node) + site.source.size() * (1 + node.inputs.size() + node.outputs.size()));
+  for (const AttributeProto& attribute : node.attributes) effort_.spend(1, bytes_of(attribute));
+  // A function's caller may have passed them, so these need not be the same.
+  for (const auto& [name, attribute] : site.attributes) effort_.spend(0, scope.attributes ? bytes_of(*attribute) : 0);
+  spend_on(effort_, node.outputs);
+  for (const std::string_view name : node.inputs) {
+    spend_on(effort_, name, site.inputs.emplace_back(scope.find(name, site.source)));
+  }
+  for (const std::string_view name : node.outputs) site.used_outputs.push_back(order.last_reads.contains(name));
+  return site;
+}
+
 void Lowerer::lower_nodes(const Stretch& nodes, Scope& scope) {
+  // The nodes that go into an If's branches nest deeper than the file shows.
+  const Nested nested(depth_);
   for (Stretch rest = nodes; rest.begin < rest.end;) {
-    const NodeProto& node = *rest.order.nodes[rest.begin++];
-    Site site{node, scope, source_name(node, scope), {}, resolve_attributes(node, scope), {}};
-    for (const std::string_view name : node.inputs) site.inputs.push_back(scope.find(name, site.source));
-    for (const std::string_view name : node.outputs) site.used_outputs.push_back(rest.order.last_reads.contains(name));
+    const Site site = site_of(*rest.order.nodes[rest.begin++], rest.order, scope);
     rest.begin += lower_node(site, rest);
   }
 }
@@ -151,7 +201,10 @@ size_t Lowerer::lower_node(const Site& site, const Stretch& rest) {
   try {
     check_signature(site, *signature);
     if (signature->op_type == "If") return lower_if(ItemCall(*this, site), rest);
+    const size_t before = site.scope.target.graph.nodes().size();
     results = lower_op(site);
+    const size_t made = site.scope.target.graph.nodes().size() - before;
+    effort_.spend(made, made * site.source.size());
   } catch (const RefusedBody&) {
     return skip(site), 0;
   } catch (const Error& error) {
@@ -177,7 +230,9 @@ Bindings Lowerer::lower_op(const Site& site) {
   for (Binding& input : on_tensors.inputs) {
     if (input.item) input.item = Item::tensor(as_tensor(Emitter(site.scope.target.graph), *input.item));
   }
-  for (Value* value : find_lowering(op_label(site.node))->lower(call_for(on_tensors))) {
+  const Call call = call_for(on_tensors);
+  if (only_measures(site.node.op_type)) site.scope.target.measured.push_back(call.input(0));
+  for (Value* value : lower_as(op_label(site.node), call)) {
     results.push_back(value ? Binding{Item::tensor(value)} : Binding{});
   }
   return results;
@@ -188,19 +243,26 @@ Bindings Lowerer::inline_function(const Site& site, const FunctionProto& functio
   require(site.inputs.size() <= formals.size(), "node {} has {} inputs; its function takes {}",
           quote_if_needed(site.source), site.inputs.size(), formals.size());
   Attributes attributes = site.attributes;
-  for (const AttributeProto& fallback : function.defaults) attributes.emplace(fallback.name, &fallback);
+  for (const AttributeProto& fallback : function.defaults) {
+    effort_.spend(1, fallback.name.size());
+    attributes.emplace(fallback.name, &fallback);
+  }
+  effort_.spend(0, function.opsets.size() * sizeof(OpsetProto));
   const std::optional<int64_t> opset = standard_opset(function.opsets);
   Scope scope{site.scope.target, nullptr, opset ? opset : site.scope.opset, &attributes, site.source + "/"};
   for (size_t i = 0; i < formals.size(); ++i) {
-    scope.names[formals[i].name] = i < site.inputs.size() ? site.inputs[i] : Binding{};
+    spend_on(effort_, formals[i].name,
+             scope.names[formals[i].name] = i < site.inputs.size() ? site.inputs[i] : Binding{});
   }
   return lower_graph(function.body, scope);
 }
 
 void Lowerer::define_outputs(const Site& site, const Bindings& results) {
   for (size_t i = 0; i < site.node.outputs.size(); ++i) {
-    require(i < results.size() || !site.used_outputs[i], "node {} has {} outputs; {} gives {}",
-            quote_if_needed(site.source), site.node.outputs.size(), op_label(site.node), results.size());
+    if (i >= results.size() && site.used_outputs[i]) {
+      fail(ErrorCode::invalid_model, "node {} has {} outputs; {} gives {}", quote_if_needed(site.source),
+           site.node.outputs.size(), op_label(site.node), results.size());
+    }
     site.scope.define(site.node.outputs[i], i < results.size() ? results[i] : Binding{});
   }
 }
@@ -221,6 +283,7 @@ void Lowerer::skip(const Site& site) {
 /// Refuses the unknown ops of a graph that is not lowered.
 void Lowerer::check_names(const GraphProto& graph, const Scope& scope) {
   for (const NodeProto& node : graph.nodes) {
+    effort_.spend(1 + node.attributes.size(), bytes_of_op(node) + scope.prefix.size());
     if (const FunctionProto* function = functions_.find(node)) {
       check_names(function->body, scope);
     } else if (!find_signature(node)) {

@@ -11,7 +11,6 @@ namespace offramp::onnx {
 
 /// Some consecutive nodes of a graph.
 struct Stretch {
-  const GraphProto& graph;
   const Schedule& order;
   size_t begin;
   size_t end;
@@ -53,6 +52,9 @@ class Lowerer {
   /// The node as a lowering sees it. Its inputs that are sequences or optionals are left out.
   Call call_for(const Site& site);
 
+  Effort& effort() { return effort_; }
+  Scheduler& scheduler() { return scheduler_; }
+
  private:
   struct Visits {
     std::string source;
@@ -60,6 +62,7 @@ class Lowerer {
   };
 
   const std::string& source_name(const NodeProto& node, const Scope& scope);
+  Site site_of(const NodeProto& node, const Schedule& order, Scope& scope);
   /// Returns how many of the nodes in `rest` it has lowered too.
   size_t lower_node(const Site& site, const Stretch& rest);
   Bindings lower_op(const Site& site);
@@ -73,6 +76,10 @@ class Lowerer {
   TensorLoader& tensors_;
   Refusals& refusals_;
   const Functions functions_;
+  Effort effort_;
+  Scheduler scheduler_{effort_};
+  /// The calls of `lower_nodes` that are under way.
+  int depth_ = 0;
   /// By node and prefix. Control flow may lower a node several times.
   std::map<std::pair<const NodeProto*, std::string>, Visits> visits_;
   /// The nodes' names, each with the last suffix that was tried on it.

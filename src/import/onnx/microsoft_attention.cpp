@@ -7,10 +7,6 @@
 namespace offramp::onnx {
 namespace {
 
-std::optional<double> scale_unless_zero(const Call& call) {
-  return call.real("scale", 0) != 0 ? std::optional<double>(call.real("scale")) : std::nullopt;
-}
-
 void require_off(const Call& call, std::initializer_list<std::string_view> options) {
   for (const std::string_view name : options)
     require_supported(call.integer(name, 0) <= 0, "its {} is not supported", name);

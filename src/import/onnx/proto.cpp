@@ -4,7 +4,9 @@
 
 #include <protozero/pbf_reader.hpp>
 
+#include "base/budget.h"
 #include "base/error.h"
+#include "import/effort.h"
 
 // The numbers are those of the fields in onnx.proto. As in protobuf, a field that is unknown or has another wire type
 // is skipped, and a message that appears twice is merged.
@@ -13,7 +15,26 @@ namespace offramp::onnx {
 namespace {
 
 using protozero::pbf_wire_type;
-using Reader = protozero::pbf_reader;
+
+/// A message of two bytes in the file takes hundreds in memory, so each is counted.
+class Reader : public protozero::pbf_reader {
+ public:
+  Reader(protozero::data_view bytes, Effort& effort) : pbf_reader(bytes), effort_(effort) {}
+
+  Reader get_message() {
+    effort_.spend(2);
+    return {get_view(), effort_};
+  }
+
+  ValueInfoProto get_name() {
+    effort_.spend(1);
+    const protozero::data_view name = get_view();
+    return {.name = {name.data(), name.size()}};
+  }
+
+ private:
+  Effort& effort_;
+};
 
 static_assert(std::endian::native == std::endian::little, "weights are read in place, and ONNX's are little-endian");
 
@@ -43,7 +64,9 @@ std::string_view read_bytes(Reader& reader) {
 /// Appends one integer, or a packed run of them.
 void read_integers(Reader& reader, Ints& values) {
   if (reader.wire_type() == pbf_wire_type::varint) return values.push_back(reader.get_int64());
-  for (const int64_t value : reader.get_packed_int64()) values.push_back(value);
+  const auto packed = reader.get_packed_int64();
+  check_fits_in_memory((values.size() + packed.size()) * sizeof(int64_t));
+  for (const int64_t value : packed) values.push_back(value);
 }
 
 template <class T>
@@ -207,7 +230,7 @@ void read(Reader reader, ValueInfoProto& info) {
 }
 
 void read(Reader reader, GraphProto& graph, int depth) {
-  require_supported(depth <= kDeepestNesting, "its graphs are nested more than {} deep", kDeepestNesting);
+  check_nesting(depth);
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case sized(1): read(reader.get_message(), graph.nodes.emplace_back(), depth); break;
@@ -234,8 +257,8 @@ void read(Reader reader, FunctionProto& function) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case sized(1): function.name = read_text(reader); break;
-      case sized(4): function.body.inputs.push_back({.name = read_text(reader)}); break;
-      case sized(5): function.body.outputs.push_back({.name = read_text(reader)}); break;
+      case sized(4): function.body.inputs.push_back(reader.get_name()); break;
+      case sized(5): function.body.outputs.push_back(reader.get_name()); break;
       case sized(7): read(reader.get_message(), function.body.nodes.emplace_back(), 0); break;
       case sized(9): read(reader.get_message(), function.opsets.emplace_back()); break;
       case sized(10): function.domain = read_domain(reader); break;
@@ -264,11 +287,18 @@ bool read(Reader reader, ModelProto& model) {
 
 }  // namespace
 
+void check_nesting(int depth) {
+  if (depth > kDeepestNesting) {
+    fail(ErrorCode::limit, "its functions and graphs are nested more than {} deep", kDeepestNesting);
+  }
+}
+
 ModelProto read_model(std::string_view bytes) {
   constexpr int64_t kFirstWithOpsets = 3;
   ModelProto model;
+  Effort effort;
   try {
-    require(read(Reader(bytes.data(), bytes.size()), model),
+    require(read(Reader({bytes.data(), bytes.size()}, effort), model),
             "the file has no graph: it is truncated, or holds a protobuf message that is not an ONNX model");
   } catch (const protozero::end_of_buffer_exception&) {
     fail(ErrorCode::invalid_model, "the file is truncated or damaged: it has {} bytes, and its fields claim more",

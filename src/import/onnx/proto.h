@@ -114,6 +114,9 @@ struct ModelProto {
   std::vector<FunctionProto> functions;
 };
 
+/// Throws `limit` past kDeepestNesting. The model's own graph is at depth 0.
+void check_nesting(int depth);
+
 /// Throws `invalid_model` unless `bytes` are a whole model.
 ModelProto read_model(std::string_view bytes);
 

@@ -30,10 +30,14 @@ Dim scaled_size(const Dim& size, float scale) {
                                             : Dim::unknown();
 }
 
-/// The output's sizes. Those that can be written in the input's stay symbolic, and the rest are computed.
-Value* scaled_sizes(const Call& call, const Value* x, Value* scales) {
+void check_scales(const Value* x, const Value* scales) {
   require(scales->dtype() == DType::float32 && length_of(scales) == x->rank(),
           "its scales are {}; expected float32[{}]", to_string(scales->type), x->rank());
+}
+
+/// The output's sizes. Those that can be written in the input's stay symbolic, and the rest are computed.
+Value* scaled_sizes(const Call& call, const Value* x, Value* scales) {
+  check_scales(x, scales);
   const std::vector<double> known = scales->constant ? to_doubles(scales->constant) : std::vector<double>{};
   Ints axes;
   Dims sizes;
@@ -82,6 +86,7 @@ Values old_resize(const Call& call) {
             Resize::Rounding::floor};
   Value* x = resized_input(call, op);
   Value* scales = old_scales(call);
+  check_scales(x, scales);
   const auto shrinks = [](double scale) { return scale < 1; };
   if (linear || (scales->constant && std::ranges::none_of(to_doubles(scales->constant), shrinks))) {
     return {resized_output(call, resize_by(call, op, x, scales))};

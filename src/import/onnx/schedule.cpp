@@ -4,10 +4,18 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/watch.h"
 
 namespace offramp::onnx {
 
-Names names_captured_by(const GraphProto& graph) {
+void spend_on(Effort& effort, const Names& names) {
+  size_t bytes = 0;
+  for (const std::string_view name : names) bytes += name.size();
+  effort.spend(names.size(), bytes);
+}
+
+const Names& Scheduler::names_captured_by(const GraphProto& graph) {
+  if (const auto found = captures_.find(&graph); found != captures_.end()) return found->second;
   std::unordered_set<std::string_view> seen{""};
   for (const ValueInfoProto& input : graph.inputs) seen.insert(input.name);
   for (const TensorProto& initializer : graph.initializers) seen.insert(initializer.name);
@@ -20,21 +28,28 @@ Names names_captured_by(const GraphProto& graph) {
     for (const std::string_view name : names_read_by(node)) note(name);
   }
   for (const ValueInfoProto& output : graph.outputs) note(output.name);
-  return names;
+  return captures_[&graph] = std::move(names);
 }
 
-Names names_read_by(const NodeProto& node) {
+Names Scheduler::names_read_by(const NodeProto& node) {
   Names names = node.inputs;
   for (const AttributeProto& attribute : node.attributes) {
     if (!attribute.graph) continue;
-    const Names captured = names_captured_by(*attribute.graph);
+    const Names& captured = names_captured_by(*attribute.graph);
+    spend_on(effort_, captured);
     names.insert(names.end(), captured.begin(), captured.end());
   }
   return names;
 }
 
-Schedule schedule(const GraphProto& graph) {
+const Schedule& Scheduler::schedule(const GraphProto& graph) {
+  if (const auto found = schedules_.find(&graph); found != schedules_.end()) return found->second;
+  return schedules_[&graph] = make_schedule(graph);
+}
+
+Schedule Scheduler::make_schedule(const GraphProto& graph) {
   Schedule result;
+  effort_.spend(graph.nodes.size());
   std::unordered_map<std::string_view, size_t> producers;
   std::vector<Names> waits_for;
   for (const NodeProto& node : graph.nodes) {
@@ -42,6 +57,7 @@ Schedule schedule(const GraphProto& graph) {
       if (name.empty() || producers.emplace(name, waits_for.size()).second) continue;
       fail(ErrorCode::invalid_model, "{} is defined twice", quote_if_needed(name));
     }
+    stop_if_asked();
     waits_for.push_back(names_read_by(node));
   }
 
@@ -70,7 +86,10 @@ Schedule schedule(const GraphProto& graph) {
       stack.push_back(producer->second);
     }
   }
-  for (const ValueInfoProto& output : graph.outputs) result.last_reads[output.name] = result.nodes.size();
+  for (const ValueInfoProto& output : graph.outputs) {
+    result.last_reads[output.name] = result.nodes.size();
+    if (output.shape) result.output_ranks.emplace(output.name, std::ssize(*output.shape));
+  }
   result.last_reads.erase("");
   return result;
 }

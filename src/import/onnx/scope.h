@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "import/effort.h"
 #include "import/onnx/call.h"
 #include "import/onnx/item.h"
 
@@ -18,12 +19,17 @@ struct Binding {
 };
 using Bindings = std::vector<Binding>;
 
+/// What it takes to look a name up, and to copy what it stands for.
+void spend_on(Effort& effort, std::string_view name, const Binding& binding);
+
 /// A Graph that nodes are lowered into: the model's own, or a body of control flow.
 struct Target {
   Graph& graph;
   std::unordered_map<const TensorProto*, Value*> constants;
   /// The values that have a name from the model.
   std::unordered_set<const Value*> named;
+  /// The values whose shapes a node has read without their elements: see `squeezes_hold`.
+  Values measured;
 };
 
 /// The names of the model's graph, of one call of a function, or of a graph within either.
@@ -47,7 +53,7 @@ struct Scope {
 /// What a body takes from the scope around it.
 class Closure {
  public:
-  Closure(const Scope& outer, const Names& names, std::string_view reader);
+  Closure(const Scope& outer, const Names& names, std::string_view reader, Effort& effort);
 
   /// The values to pass to the body.
   Values values() const;
@@ -57,6 +63,8 @@ class Closure {
    public:
     Opened(const Closure& closure, Graph& graph, std::span<Value* const> values);
     Scope& scope() { return scope_; }
+    /// The body's results, with the checks that nothing else would keep.
+    Items finish(Items results) const;
 
    private:
     Target target_;
@@ -65,6 +73,7 @@ class Closure {
 
  private:
   const Scope& outer_;
+  Effort& effort_;
   std::map<std::string_view, Binding> captured_;
 };
 

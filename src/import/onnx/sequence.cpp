@@ -14,6 +14,8 @@ namespace {
 
 /// Beyond this, a list would make the graph large.
 constexpr int64_t kMostListedParts = 1024;
+/// Each insertion or erasure copies a list, so a longer one is packed.
+constexpr size_t kLongestEditedList = 4096;
 constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
 
 /// What packed sequences are computed with. All its numbers are int64.
@@ -108,8 +110,9 @@ std::optional<int64_t> listed_place(const Item& sequence, const Value* position,
 /// The sizes of the parts, if they are known and few.
 std::optional<Dims> listed_sizes(const Dim& length, const Value* sizes) {
   if (sizes && sizes->rank() == 1) {
+    if (sizes->constant && sizes->constant.size() > kMostListedParts) return std::nullopt;
     const Dims listed = sizes->constant ? to_dims(to_ints(sizes->constant)) : sizes->contents.value_or(Dims());
-    const bool known = !listed.empty() && listed.size() <= kMostListedParts && to_static(listed) && length.is_static();
+    const bool known = !listed.empty() && to_static(listed) && length.is_static();
     return known ? std::optional(listed) : std::nullopt;
   }
   if (!length.is_static() || (sizes && !sizes->ints())) return std::nullopt;
@@ -202,7 +205,7 @@ Value* at(const Emitter& emitter, const Item& sequence, Value* position) {
 
 Item insert(const Emitter& emitter, const Item& sequence, Value* tensor, Value* position) {
   const std::optional<int64_t> index = position ? listed_place(sequence, position, 1) : std::ssize(sequence.values);
-  if (index && !sequence.packed) {
+  if (index && !sequence.packed && sequence.values.size() < kLongestEditedList) {
     Values tensors = sequence.values;
     tensors.insert(tensors.begin() + *index, tensor);
     return Item::list(tensors, tensor->dtype());
@@ -221,7 +224,7 @@ Item insert(const Emitter& emitter, const Item& sequence, Value* tensor, Value* 
 
 Item erase(const Emitter& emitter, const Item& sequence, Value* position) {
   if (!position) position = emitter.dim(-1);
-  if (const auto index = listed_place(sequence, position, 0)) {
+  if (const auto index = listed_place(sequence, position, 0); index && sequence.values.size() <= kLongestEditedList) {
     Values tensors = sequence.values;
     tensors.erase(tensors.begin() + *index);
     return Item::list(tensors, sequence.form.dtype);

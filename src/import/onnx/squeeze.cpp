@@ -1,6 +1,7 @@
 #include "import/onnx/squeeze.h"
 
-#include <unordered_map>
+#include <algorithm>
+#include <unordered_set>
 
 #include "import/control.h"
 
@@ -50,33 +51,52 @@ Value* squeeze_fixed_axes(const Emitter& e, Value* x) {
   Value* y = e.reshape(x, shape);
   if (to_static(shape)) return y;
   Value* ones = e.reduce(ReduceKind::sum, e.cast(e.equal(e.dims(shape), e.dim(1)), DType::int64), {0});
-  return emit_check(e.graph(), y, e.equal(ones, e.dim(0)), std::string(kProblem));
+  return with_squeeze_check(e, y, e.equal(ones, e.dim(0)));
 }
 
 Value* before_squeeze_check(Value* x) { return is_squeeze_check(x) ? x->producer->input(0) : x; }
 
-Value* without_squeeze_check(Graph& graph, Value* output) {
-  std::unordered_map<Value*, Value*> unchecked{{output, nullptr}};
-  for (Values pending{output}; !pending.empty();) {
-    Value* x = pending.back();
-    pending.pop_back();
-    if (is_squeeze_check(x)) continue;
-    const Values inputs = x->producer ? shaped_inputs(*x->producer) : Values{};
-    if (inputs.empty()) return nullptr;
-    for (Value* input : inputs) {
-      if (unchecked.emplace(input, nullptr).second) pending.push_back(input);
+Value* UncheckedOutputs::find(Value* output) {
+  // Depth first, on a stack of its own.
+  for (Values pending{output}; !known_.contains(output);) {
+    const Value* y = pending.back();
+    const Values shaped = y->producer ? shaped_inputs(*y->producer) : Values{};
+    const auto next = std::ranges::find_if(shaped, [&](const Value* x) { return !known_.contains(x); });
+    if (next != shaped.end()) {
+      pending.push_back(*next);
+      continue;
     }
+    known_[y] = is_squeeze_check(y) ? y->producer->input(0) : rebuild(y, shaped);
+    pending.pop_back();
   }
-  const std::vector<Node*> nodes = graph.nodes();  // a copy, for the graph grows
-  for (const Node* node : nodes) {
-    Value* y = node->output();
-    if (!unchecked.contains(y)) continue;
-    Values inputs = node->inputs;
-    for (Value*& x : inputs) x = unchecked.contains(x) ? unchecked[x] : x;
-    graph.set_origin(node->sources, y->stem);
-    unchecked[y] = is_squeeze_check(y) ? inputs.front() : graph.add(node->op, inputs);
+  return known_[output];
+}
+
+Value* UncheckedOutputs::rebuild(const Value* y, const Values& shaped) {
+  if (shaped.empty() || std::ranges::any_of(shaped, [&](const Value* x) { return !known_[x]; })) return nullptr;
+  Values inputs = y->producer->inputs;
+  for (Value*& x : inputs) x = std::ranges::count(shaped, x) > 0 ? known_[x] : x;
+  graph_.set_origin(y->producer->sources, y->stem);
+  return graph_.add(y->producer->op, inputs);
+}
+
+Value* squeezes_hold(const Emitter& e, const Values& measured) {
+  Value* all = nullptr;
+  std::unordered_set<const Node*> seen;
+  for (Values pending = measured; !pending.empty();) {
+    const Value* x = pending.back();
+    pending.pop_back();
+    if (!x || !x->producer || !seen.insert(x->producer).second) continue;
+    pending.insert(pending.end(), x->producer->inputs.begin(), x->producer->inputs.end());
+    if (!is_squeeze_check(x)) continue;
+    e.graph().set_origin(x->producer->sources, x->stem);
+    all = all ? e.binary(BinaryKind::bit_and, all, x->producer->input(1)) : x->producer->input(1);
   }
-  return unchecked[output];
+  return all;
+}
+
+Value* with_squeeze_check(const Emitter& e, Value* x, Value* condition) {
+  return condition ? emit_check(e.graph(), x, condition, std::string(kProblem)) : x;
 }
 
 }  // namespace offramp::onnx

@@ -2,17 +2,18 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/onnx_types.h"
 #include "base/text.h"
-#include "ops/type.h"
+#include "import/names.h"
 
 namespace offramp::onnx {
 namespace {
 
 int64_t checked_count(const Ints& dims) {
-  require_supported(dims.size() <= kMaxRank, "it has {} dimensions; the most is {}", dims.size(), kMaxRank);
+  check_rank(dims.size());
   return element_count(dims);
 }
 
@@ -46,19 +47,15 @@ Tensor from_integers(DType dtype, const Ints& dims, const Ints& values) {
 
 /// The indices are either positions in the flattened tensor, or rows of coordinates.
 Tensor densify(const Tensor& values, const Tensor& indices, const Ints& dims) {
-  // What a model file can hold, so that a few bytes cannot ask for all the memory there is.
-  constexpr size_t kLargestSparse = size_t{2} << 30;
-  const int64_t count = checked_count(dims);
-  require_supported(!is_packed(values.dtype()), "it is a sparse tensor of {}", to_string(values.dtype()));
   const size_t width = byte_size(values.dtype());
-  require_supported(count * width <= kLargestSparse, "it is sparse, and stands for more than 2 GiB");
-  const Ints bounds = indices.shape().size() == 2 ? dims : Ints{count};
+  const Ints bounds = indices.shape().size() == 2 ? dims : Ints{element_count(dims)};
   require(is_integer(indices.dtype()) && indices.size() == values.size() * bounds.size(),
           "its indices have the shape {}, which does not fit {} values", to_string(indices.shape()), values.size());
 
   Tensor dense(values.dtype(), dims);
   auto* elements = static_cast<char*>(dense.mutable_data());
   std::fill_n(elements, dense.byte_size(), 0);
+  check_fits_in_memory(indices.size() * sizeof(int64_t));
   const Ints coordinates = to_ints(indices);
   auto coordinate = coordinates.begin();
   for (int64_t i = 0; i < values.size(); ++i) {
@@ -97,14 +94,24 @@ Tensor TensorLoader::load_elements(const TensorProto& proto) {
   return from_integers(dtype, proto.dims, proto.int_data);
 }
 
+Tensor TensorLoader::load_sparse(const TensorProto& proto) {
+  const Tensor values = load_elements(proto);
+  require_supported(!is_packed(values.dtype()), "it is a sparse tensor of {}", to_string(values.dtype()));
+  const size_t bytes = byte_size(values.dtype(), checked_count(proto.dense_dims));
+  if (bytes > kLargestImpliedConstant - implied_bytes_) {
+    fail(ErrorCode::limit, "the model's sparse tensors stand for more than {} GiB", kLargestImpliedConstant >> 30);
+  }
+  implied_bytes_ += bytes;
+  const Tensor indices = proto.sparse_indices ? load_elements(*proto.sparse_indices) : Tensor(DType::int64, {0});
+  return densify(values, indices, proto.dense_dims);
+}
+
 Tensor TensorLoader::load(const TensorProto& proto) {
+  if (const auto found = loaded_.find(&proto); found != loaded_.end()) return found->second;
   try {
-    Tensor elements = load_elements(proto);
-    if (!proto.sparse) return elements;
-    const Tensor indices = proto.sparse_indices ? load_elements(*proto.sparse_indices) : Tensor(DType::int64, {0});
-    return densify(elements, indices, proto.dense_dims);
+    return loaded_[&proto] = proto.sparse ? load_sparse(proto) : load_elements(proto);
   } catch (const Error& error) {
-    fail(error.code(), "{}: {}", proto.name.empty() ? "its tensor" : "tensor " + quote_if_needed(proto.name),
+    fail(error.code(), "{}: {}", proto.name.empty() ? "its tensor" : "tensor " + quote_if_needed(shortened(proto.name)),
          error.what());
   }
 }

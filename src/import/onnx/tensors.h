@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "import/onnx/external_data.h"
 #include "offramp/tensor.h"
 
@@ -15,13 +17,18 @@ class TensorLoader {
   TensorLoader(std::shared_ptr<const void> owner, std::filesystem::path path)
       : owner_(std::move(owner)), external_(std::move(path)) {}
 
+  /// Each is made once, however many calls and bodies ask for it.
   Tensor load(const TensorProto& proto);
 
  private:
   Tensor load_elements(const TensorProto& proto);
+  Tensor load_sparse(const TensorProto& proto);
 
   std::shared_ptr<const void> owner_;
   ExternalData external_;
+  std::unordered_map<const TensorProto*, Tensor> loaded_;
+  /// Of all the sparse tensors so far, once dense.
+  size_t implied_bytes_ = 0;
 };
 
 }  // namespace offramp::onnx

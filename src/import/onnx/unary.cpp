@@ -129,7 +129,6 @@ Lowerings unary_lowerings() {
       {"Atan", plain<UnaryKind::atan>},
       {"Atanh", plain<UnaryKind::atanh>},
       {"BitwiseNot", bit_not},
-      // The two extra attributes bear only on 8-bit floats.
       {"Ceil", plain<UnaryKind::ceil>},
       {"Celu", widened<celu>, 1, "alpha"},
       {"Clip", clip, 3, "min max"},

@@ -1,5 +1,7 @@
 #include "import/onnx/windows.h"
 
+#include <algorithm>
+
 #include "ops/geometry.h"
 
 namespace offramp::onnx {
@@ -9,8 +11,10 @@ namespace {
 Ints per_axis(const Call& call, std::string_view name, size_t length, int64_t least) {
   const Ints values = call.integers(name);
   require(values.empty() || values.size() == length, "it has {} {}; expected {}", values.size(), name, length);
-  for (const int64_t value : values)
+  for (const int64_t value : values) {
     require(value >= least, "its {} include {}; expected at least {}", name, value, least);
+    if (value > INT32_MAX) fail(ErrorCode::limit, "its {} include {}, more than any axis has", name, value);
+  }
   return values == Ints(length, least) ? Ints{} : values;
 }
 
@@ -24,6 +28,15 @@ ops::Window read_window(const Call& call, size_t axes) {
   if (mode == AutoPad::same_upper) window.padding = ops::Window::Padding::same_upper;
   if (mode == AutoPad::same_lower) window.padding = ops::Window::Padding::same_lower;
   return window;
+}
+
+void check_kernel_shape(const Call& call) {
+  const Dims kernel = spatial_sizes(call.input(1, 3));
+  const Dims declared = to_dims(call.integers("kernel_shape"));
+  if (!declared.empty() && !std::ranges::equal(kernel, declared, may_equal)) {
+    fail(ErrorCode::invalid_model, "its kernel_shape is {}; its weights have {}", to_string(declared),
+         to_string(kernel));
+  }
 }
 
 Dim margin_before(const ops::Window& window, size_t axis, const Dim& input, const Dim& kernel) {

@@ -8,7 +8,3 @@ set_source_files_properties(stb_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION 
 
 include(page/embed.cmake)
 embed_page(offramp_cli)
-
-if(SKBUILD)
-  install(TARGETS offramp_cli offramp_driver RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-endif()

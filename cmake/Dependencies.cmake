@@ -4,6 +4,18 @@ if(POLICY CMP0135)
   cmake_policy(SET CMP0135 NEW)  # unpacked files are as new as their unpacking
 endif()
 
+# Copies the first file that matches a pattern to <build>/licenses, which is installed with the compiled code.
+function(offramp_keep_licence name)
+  file(GLOB found ${ARGN})
+  if(found)
+    list(GET found 0 licence)
+    file(REAL_PATH ${licence} licence)
+    configure_file(${licence} ${PROJECT_BINARY_DIR}/licenses/${name}.txt COPYONLY)
+  elseif(PROJECT_IS_TOP_LEVEL)
+    message(WARNING "The licence of ${name} was not found. Add it before passing this build on to others.")
+  endif()
+endfunction()
+
 # offramp_dependency(<package> <target> APT <Debian's package> GITHUB <repository> <tag or commit>
 #                    [MINIMUM <version>] [HEADERS <folder>])
 # HEADERS is for a header-only library, whose own build is absent or unwanted.
@@ -11,8 +23,11 @@ function(offramp_dependency package target)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "APT;MINIMUM;HEADERS" "GITHUB")
   if(NOT TARGET ${target})
     find_package(${package} ${arg_MINIMUM} QUIET)
+    set(offramp_${package}_version ${${package}_VERSION} PARENT_SCOPE)
   endif()
   if(TARGET ${target})
+    string(TOLOWER ${package} name)
+    offramp_keep_licence(${package} /usr/share/doc/${arg_APT}/copyright /usr/share/licenses/${name}*/LICENSE*)
     return()
   endif()
 
@@ -40,6 +55,7 @@ function(offramp_dependency package target)
   FetchContent_Declare(${package} URL ${archive} ${no_build})
   FetchContent_MakeAvailable(${package})
   FetchContent_GetProperties(${package} SOURCE_DIR source)
+  offramp_keep_licence(${package} ${source}/LICENSE*)
   if(arg_HEADERS)
     add_library(${target} INTERFACE IMPORTED)
     target_include_directories(${target} INTERFACE ${source}/${arg_HEADERS})
@@ -59,6 +75,9 @@ set(HWY_ENABLE_INSTALL OFF)
 set(HWY_ENABLE_TESTS OFF)
 
 find_package(Threads REQUIRED)
+# What the C++ compiler links unasked, and a C compiler does not.
+set(offramp_cxx_libraries ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(FILTER offramp_cxx_libraries INCLUDE REGEX "^((std)?c\\+\\+.*|m)$")
 
 offramp_dependency(fmt fmt::fmt APT libfmt-dev GITHUB fmtlib/fmt 9.1.0 MINIMUM 9)
 offramp_dependency(hwy hwy::hwy APT libhwy-dev GITHUB google/highway 1.0.3 MINIMUM 1.0.3)
@@ -91,5 +110,13 @@ if(NOT TARGET hwy::hwy)
   set_property(TARGET hwy PROPERTY INTERFACE_SYSTEM_INCLUDE_DIRECTORIES $<TARGET_PROPERTY:hwy,SOURCE_DIR>)
 endif()
 
-# The small runtime has fmt compiled in, so that an app need bring no other library.
-set(offramp_fmt $<IF:$<BOOL:${OFFRAMP_RUNTIME_ONLY}>,fmt::fmt-header-only,fmt::fmt>)
+# fmt is compiled in, so that nothing built here needs libfmt.so. Compiling it once is quicker than in every file, but
+# takes knowing the version's insides.
+if(offramp_fmt_version MATCHES "^9\\." AND NOT OFFRAMP_RUNTIME_ONLY)
+  set(offramp_fmt offramp_fmt9)
+  add_library(offramp_fmt9 STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/fmt9.cpp)
+  target_include_directories(offramp_fmt9 SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(offramp_fmt9 PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_COMPILE_DEFINITIONS>)
+else()
+  set(offramp_fmt fmt::fmt-header-only)
+endif()

@@ -1,10 +1,10 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
 set(CMAKE_UNITY_BUILD OFF)  # for nanobind's own sources
-nanobind_add_module(_native native.cpp NB_SUPPRESS_WARNINGS NOSTRIP)
+nanobind_add_module(_native native.cpp STABLE_ABI NB_SUPPRESS_WARNINGS NOSTRIP)
 target_link_libraries(_native PRIVATE offramp::offramp)
 
 # <build>/python can go on PYTHONPATH: it holds the module, beside links to the package's sources.
@@ -18,10 +18,8 @@ foreach(source ${sources})
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
 
-if(SKBUILD)
-  install(TARGETS _native offramp_driver LIBRARY DESTINATION offramp RUNTIME DESTINATION offramp)
-  # All that a plug-in needs.
-  set(headers ${PROJECT_SOURCE_DIR}/include/offramp)
-  install(FILES ${headers}/delegate.h ${headers}/tensor.h DESTINATION offramp/include/offramp)
-  install(DIRECTORY ${headers}/delegate DESTINATION offramp/include/offramp)
-endif()
+offramp_keep_licence(nanobind ${NB_DIR}/LICENSE ${NB_DIR}-*.dist-info/licenses/LICENSE)
+# nanobind brings robin-map, whose licence is only at the top of its files.
+file(READ ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h header)
+string(REGEX REPLACE "\\*/.*" "*/\n" licence "${header}")
+file(WRITE ${PROJECT_BINARY_DIR}/licenses/robin-map.txt "${licence}")

@@ -4,6 +4,9 @@
 #   make test        the C++ and Python tests
 #   make lint        clang-format, clang-tidy, ruff and mypy; `make format` applies what they can fix
 #   make asan        the C++ and command-line tests under ASan and UBSan
+#   make wheel       a self-contained wheel, in dist
+#   make installed   install outside the checkout, with CMake and as a wheel, and run the demo with each
+#   make bare        the wheel, and the README's two commands, in bare Debian roots
 #   make race        time Offramp beside its peers, for docs/performance.md
 #   make check-all   what is too slow for CI: tsan, arm64, small, clang, package, compiled, random-networks, kirin,
 #                    nnapi, qnn and opencl
@@ -30,7 +33,7 @@ export CTEST_PARALLEL_LEVEL = $(JOBS)
 export VIRTUAL_ENV = $(CURDIR)/.venv
 
 .PHONY: demo test test-drivers lint format asan tsan arm64 clang package random-networks kirin nnapi qnn opencl check-all clean
-.PHONY: small compiled zoo race build build-packages test-packages
+.PHONY: wheel installed bare small compiled zoo race build build-packages test-packages
 .NOTPARALLEL:
 
 demo: build-packages
@@ -39,7 +42,7 @@ demo: build-packages
 	build/release/bin/offramp run examples/demo/shapes.onnx -i examples/demo/star.png --top 3 --labels examples/demo/labels.txt
 
 test: build
-	$(INSTALL) chromium ocl-icd-libopencl1 pocl-opencl-icd
+	$(INSTALL) chromium ocl-icd-libopencl1 pkgconf pocl-opencl-icd
 	ctest --preset release
 	$(WITH_PACKAGE) $(BIN)/pytest $(IN_PARALLEL)
 
@@ -97,7 +100,22 @@ clang: test-packages .venv/qnn.installed
 	$(INSTALL) clang
 	$(call test-preset,clang)
 
+wheel: build-packages .venv/package.installed
+	$(CONFIGURE) release -DOFFRAMP_TESTS=OFF $(WITH_PYTHON)
+	rm -f dist/offramp-*.whl
+	scripts/make-wheel $(BIN)/python build/release dist
+
+installed: build .venv/package.installed
+	$(INSTALL) git pkgconf
+	scripts/check-install $(BIN)/python build/release
+
+bare: wheel
+	$(INSTALL) debootstrap git
+	scripts/check-bare wheel dist/offramp-*.whl
+	scripts/check-bare readme
+
 package: build-packages .venv/package.installed
+	$(INSTALL) git
 	scripts/check-package $(BIN)/python
 
 compiled: build zoo

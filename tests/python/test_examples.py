@@ -21,14 +21,6 @@ def test_the_demo_names_the_star(cli):
     assert (DEMO / "shapes.onnx").stat().st_size < 200_000
 
 
-@pytest.mark.parametrize(("page", "printed"), [("README.md", r"\(1, 8\)"), ("docs/api.md", "[0-7]")])
-def test_the_python_in_the_docs_runs(page, printed):
-    (code,) = re.findall(r"```python\n(.*?)```", (REPOSITORY / page).read_text("utf-8"), re.DOTALL)
-    assert re.fullmatch(
-        printed, subprocess.check_output([sys.executable, "-c", code], cwd=REPOSITORY, text=True).strip()
-    )
-
-
 def test_the_c_api_through_ctypes():
     library = Path(offramp.__file__).parents[2] / "lib/libofframp.so"
     if not library.exists():

@@ -113,6 +113,25 @@ void add_verify_flags(CLI::App& command, Options& options) {
       ->excludes(on, tolerance, every);
 }
 
+/// 0, unless `text` is such as "512M".
+int64_t bytes_in(std::string text) {
+  try {
+    CLI::AsSizeValue(false)(text);
+    return parse_number<int64_t>(text).value_or(0);
+  } catch (const CLI::ValidationError&) {
+    return 0;
+  }
+}
+
+void add_memory_flag(CLI::App& command, Options& options) {
+  const auto is_size = [](const std::string& text) { return bytes_in(text) > 0; };
+  const auto keep = [&options](const std::string& text) { options.memory_limit = bytes_in(text); };
+  command
+      .add_option_function<std::string>("--memory-limit", keep, "Fail if more memory is needed; bytes, or such as 512M")
+      ->type_name("SIZE")
+      ->check(expecting("a whole size above zero, such as 1500M or 2G", is_size));
+}
+
 void add_session_flags(CLI::App& command, Options& options) {
   add_delegate_flag(command, options, "A delegate, a plug-in's path or auto; in order of preference")
       ->allow_extra_args(options.model_comes_first);
@@ -126,12 +145,7 @@ void add_session_flags(CLI::App& command, Options& options) {
       .add_option("--cache-dir", options.cache_dir, "Keep compiled regions, measurements and verdicts in this folder")
       ->type_name("DIR");
   add_count(command, "--threads", options.threads, "How many threads; by default, one for each core");
-  const auto is_size = [](const std::string& text) { return parse_number<int64_t>(text).value_or(0) > 0; };
-  command
-      .add_option("--memory-limit", options.memory_limit, "Fail if more memory is needed; bytes, or such as 512M or 2G")
-      ->type_name("SIZE")
-      ->transform(CLI::AsSizeValue(false).description(""))
-      ->check(expecting("a size above zero, such as 512M", is_size));
+  add_memory_flag(command, options);
   const auto is_pair = [](const std::string& text) { return text.find('=') != std::string::npos; };
   command.add_option("--state", options.state, "Feed an output back to an input between runs, starting from zeros")
       ->type_name("OUTPUT=INPUT")

@@ -77,7 +77,8 @@ std::string read_file(const std::filesystem::path& path, size_t most_mebibytes) 
 void write_file(const std::filesystem::path& path, std::string_view bytes) {
   std::error_code error;
   const std::filesystem::file_status old = std::filesystem::status(path, error);
-  error = std::filesystem::is_other(old) ? write_all(path, "wb", bytes) : replace_file(path, old, bytes);
+  const bool is_file = std::filesystem::exists(old) ? std::filesystem::is_regular_file(old) : path.has_filename();
+  error = is_file ? replace_file(path, old, bytes) : write_all(path, "wb", bytes);
   if (error) cannot("write", path, error);
 }
 

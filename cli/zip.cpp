@@ -101,8 +101,8 @@ Tensor inflated(const ZipMember& member) {
   Tensor bytes(DType::uint8, {size});
   // For a damaged stream, stb may leave bytes as they were. For a sound one, it must be able to read a little ahead.
   auto* const start = static_cast<char*>(std::memset(bytes.mutable_data(), 0, size));
-  const auto readable = static_cast<int>(std::min<uint64_t>({member.packed_size + 4, member.rest.size(), INT_MAX}));
-  if (stbi_zlib_decode_noheader_buffer(start, size, member.rest.data(), readable) != size) {
+  const std::string_view packed = member.rest.substr(0, std::min<uint64_t>(member.packed_size + 4, INT_MAX));
+  if (stbi_zlib_decode_noheader_buffer(start, size, packed.data(), static_cast<int>(packed.size())) != size) {
     damaged(fmt::format("it does not unpack to the {} bytes that the directory says", size));
   }
   return bytes;

@@ -78,6 +78,11 @@ def test_a_link_stays_one_and_permissions_are_kept(cli, dense):
     assert target.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.parametrize(("path", "reason"), [("new/", "Is a directory"), ("/dev/full", "No space left on device")])
+def test_paths_that_take_no_file(cli, dense, path, reason):
+    assert cli.error("profile", dense, "--html", path) == f"offramp: cannot write {path}: {reason}\n"
+
+
 def test_a_pipe_is_written_to(cli, dense):
     os.mkfifo(cli.folder / "pipe")
     with os.fdopen(os.open(cli.folder / "pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:

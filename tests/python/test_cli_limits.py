@@ -74,6 +74,6 @@ def test_memory_limit_bounds_the_session(cli, size):
 
 
 @pytest.mark.parametrize("flag", ["--memory-limit", "--timeout"])
-@pytest.mark.parametrize("value", ["0", "-1", "lots", "1.5X", "99999999999E"])
+@pytest.mark.parametrize("value", ["0", "-1", "lots", "1.5G", "99999999999E"])
 def test_wrong_limits(cli, flag, value):
-    assert flag in cli.error("run", "m", f"{flag}={value}", status=2)
+    assert f'{flag}: found "{value}"; expected' in cli.error("run", "m", f"{flag}={value}", status=2)

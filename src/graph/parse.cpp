@@ -1,7 +1,10 @@
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/elements.h"
+#include "base/limits.h"
 #include "base/text.h"
+#include "base/watch.h"
 #include "graph/control.h"
 #include "graph/scanner.h"
 #include "graph/text.h"
@@ -9,20 +12,32 @@
 namespace offramp {
 namespace {
 
-Tensor read_elements(Scanner& line, const Type& type) {
+/// What a text has left of its limits, which its bodies share.
+struct Remaining {
+  int64_t nodes = kMostNodes;
+  /// Of the elements that a lone value fills. Some types pass through doubles.
+  int64_t filled = kLargestImpliedConstant / sizeof(double);
+};
+
+Tensor read_elements(Scanner& line, const Type& type, Remaining& remaining) {
   const std::optional<Ints> shape = to_static(type.shape);
   require(shape.has_value(), "a constant's shape must be fixed");
   if (type.dtype == DType::complex64) {
-    const auto parts = std::make_shared<Tensor>(read_elements(line, {DType::float32, {element_count(*shape), 2}}));
+    const auto parts =
+        std::make_shared<Tensor>(read_elements(line, {DType::float32, {element_count(*shape), 2}}, remaining));
     return Tensor::view(type.dtype, *shape, parts->data(), parts);
   }
   if (is_tiny_float(type.dtype) || is_packed(type.dtype)) {
-    return tensor_from_doubles(type.dtype, *shape, to_doubles(read_elements(line, {DType::float32, type.shape})));
+    const Tensor floats = read_elements(line, {DType::float32, type.shape}, remaining);
+    check_fits_in_memory(byte_size(DType::float64, floats.size()));
+    return tensor_from_doubles(type.dtype, *shape, to_doubles(floats));
   }
   require(line.peek() != '.', "the constant's values were left out of this text");
   const auto texts = line.list('[', ']', [&] { return line.number_text(); });
   require(texts.size() == 1 || texts.size() == element_count(*shape), "{} values do not fill the shape {}",
           texts.size(), to_string(*shape));
+  remaining.filled -= element_count(*shape) - std::ssize(texts);
+  if (remaining.filled < 0) fail(ErrorCode::limit, "lone values fill more than {} elements", Remaining().filled);
   Tensor tensor(type.dtype, *shape);
   visit_dtype(type.dtype, [&]<class T>(T) {
     using Written = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
@@ -96,14 +111,15 @@ class Lines {
 
 class Parser {
  public:
-  Parser(Lines& lines, int depth) : lines_(lines), depth_(depth) {}
+  Parser(Lines& lines, Remaining& remaining, int depth) : lines_(lines), remaining_(remaining), depth_(depth) {}
 
   Graph parse() {
-    require_supported(depth_ <= kDeepestNesting, "its bodies are nested more than {} deep", kDeepestNesting);
+    if (depth_ > kDeepestNesting) fail(ErrorCode::limit, "its bodies are nested more than {} deep", kDeepestNesting);
     while (depth_ == 0 || !lines_.accept('}')) {
       std::optional<Scanner> line = lines_.next();
       require(line || depth_ == 0, "the text ends within a body");
       if (!line) break;
+      stop_if_asked();
       statement(*line);
     }
     return std::move(graph_);
@@ -125,8 +141,8 @@ class Parser {
       const Type type = line.type();
       if (word == "const") line.expect('=');
       vacate(name);
-      define(name,
-             word == "input" ? graph_.add_input(name, type) : graph_.add_constant(read_elements(line, type), name));
+      define(name, word == "input" ? graph_.add_input(name, type)
+                                   : graph_.add_constant(read_elements(line, type, remaining_), name));
     }
     line.expect_end();
   }
@@ -190,6 +206,7 @@ class Parser {
   }
 
   void node(Scanner& line, const std::string& first_name) {
+    if (--remaining_.nodes < 0) fail(ErrorCode::limit, "the text has more than {} nodes", kMostNodes);
     std::vector<std::string> names{first_name};
     std::vector<std::optional<Type>> types;
     while (true) {
@@ -206,7 +223,7 @@ class Parser {
 
     for (const std::string& name : names) vacate(name);
     std::vector<Graph> bodies;
-    while (lines_.accept('{')) bodies.push_back(Parser(lines_, depth_ + 1).parse());
+    while (lines_.accept('{')) bodies.push_back(Parser(lines_, remaining_, depth_ + 1).parse());
     const Values outputs = append_with_bodies(graph_, *op, std::move(inputs), std::move(bodies), names).outputs;
     require(outputs.size() == names.size(), "{} has {} outputs, not {}", word, outputs.size(), names.size());
     for (size_t i = 0; i < names.size(); ++i) {
@@ -220,6 +237,7 @@ class Parser {
   }
 
   Lines& lines_;
+  Remaining& remaining_;
   int depth_;
   Graph graph_;
   std::unordered_map<std::string, Value*> values_;
@@ -230,8 +248,9 @@ class Parser {
 
 Graph parse_graph(std::string_view text) {
   Lines lines(text);
+  Remaining remaining;
   try {
-    return Parser(lines, 0).parse();
+    return Parser(lines, remaining, 0).parse();
   } catch (const Error& error) {
     fail(error.code(), "line {}: {}", lines.number(), error.what());
   }

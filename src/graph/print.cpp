@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <sstream>
 #include <unordered_set>
 
 #include <fmt/format.h>
 
 #include "base/elements.h"
 #include "base/text.h"
+#include "base/watch.h"
 #include "graph/text.h"
 
 namespace offramp {
@@ -42,20 +42,25 @@ std::optional<std::string> literal(const Value& value) {
 
 class Printer {
  public:
-  explicit Printer(const TextOptions& options) : options_(options) {}
+  Printer(const TextOptions& options, std::string& text, size_t indent)
+      : options_(options), text_(text), indent_(indent) {}
 
-  std::string print(const Graph& graph) {
-    for (const Value* input : graph.inputs()) text_ += fmt::format("input {}\n", typed_name(*input));
+  void print(const Graph& graph) {
+    for (const Value* input : graph.inputs()) add_line("input " + typed_name(*input));
     for (const Node* node : graph.nodes()) print_node(*node);
     for (const GraphOutput& output : graph.outputs()) {
       declare_if_constant(*output.value);
       const std::string alias = output.name == output.value->name ? "" : quote_if_needed(output.name) + " = ";
-      text_ += fmt::format("output {}{}\n", alias, quote_if_needed(output.value->name));
+      add_line("output " + alias + quote_if_needed(output.value->name));
     }
-    return std::move(text_);
   }
 
  private:
+  void add_line(std::string_view line) {
+    stop_if_asked();
+    text_.append(indent_, ' ').append(line) += '\n';
+  }
+
   static std::string typed_name(const Value& value) {
     return quote_if_needed(value.name) + ": " + to_string(value.type);
   }
@@ -68,7 +73,7 @@ class Printer {
       if (!texts.empty() && std::ranges::count(texts, texts.front()) == texts.size()) texts.resize(1);
       elements = "[" + join(texts, ",") + "]";
     }
-    text_ += fmt::format("const {} = {}\n", typed_name(value), elements);
+    add_line(fmt::format("const {} = {}", typed_name(value), elements));
   }
 
   std::string argument(const Value* value) {
@@ -87,23 +92,27 @@ class Printer {
     }
     for (const Value* input : node.inputs) arguments.push_back(argument(input));
     std::ranges::transform(node.sources, std::back_inserter(sources), quote_if_needed);
-    text_ += fmt::format("{} = {}({}){}{}\n", join(results), op_name(node.op), join(arguments), attribute_text(node.op),
-                         options_.sources && !sources.empty() ? " from " + join(sources) : "");
+    add_line(fmt::format("{} = {}({}){}{}", join(results), op_name(node.op), join(arguments), attribute_text(node.op),
+                         options_.sources && !sources.empty() ? " from " + join(sources) : ""));
     for (const Graph& body : node.bodies) {
-      text_ += "{\n";
-      std::istringstream lines(to_text(body, options_));
-      for (std::string line; std::getline(lines, line);) text_ += "  " + line + "\n";
-      text_ += "}\n";
+      add_line("{");
+      Printer(options_, text_, indent_ + 2).print(body);
+      add_line("}");
     }
   }
 
   const TextOptions& options_;
+  std::string& text_;
+  size_t indent_;
   std::unordered_set<const Value*> declared_;
-  std::string text_;
 };
 
 }  // namespace
 
-std::string to_text(const Graph& graph, const TextOptions& options) { return Printer(options).print(graph); }
+std::string to_text(const Graph& graph, const TextOptions& options) {
+  std::string text;
+  Printer(options, text, 0).print(graph);
+  return text;
+}
 
 }  // namespace offramp

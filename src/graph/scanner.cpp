@@ -5,17 +5,26 @@
 #include <clocale>
 #include <cmath>
 #include <cstdlib>
+#include <new>
 
+#include "base/limits.h"
 #include "base/text.h"
+#include "base/watch.h"
 
 namespace offramp {
 namespace {
+
+/// A symbol's name is copied for each tensor that has it.
+constexpr size_t kLongestSymbol = 4096;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 template <class T>
 T read_real(std::string_view text, T (*read)(const char*, char**, locale_t)) {
-  static auto* const kPlainLocale = newlocale(LC_ALL_MASK, "C", nullptr);
+  static auto* const kPlainLocale = [] {
+    auto* const locale = newlocale(LC_ALL_MASK, "C", nullptr);
+    return locale ? locale : throw std::bad_alloc();
+  }();
   const std::string terminated(text);
   char* end = nullptr;
   errno = 0;
@@ -77,8 +86,12 @@ std::string_view Scanner::number_text() {
 }
 
 Dim Scanner::factor() {
+  stop_if_asked();
   if (is_digit(peek())) return number<int64_t>(take_while(is_digit));
   const std::string word = name();
+  if (word.size() > kLongestSymbol) {
+    fail(ErrorCode::limit, "the name of a size has {} bytes; the most is {}", word.size(), kLongestSymbol);
+  }
   if (peek() != '(') return Dim::symbol(word);
   Dim (*function)(const Dim&, const Dim&) = nullptr;
   if (word == "div") function = floor_div;
@@ -86,7 +99,7 @@ Dim Scanner::factor() {
   if (word == "max") function = max;
   if (word == "broadcast") function = broadcast;
   require(function != nullptr, "found '{}'; expected div, min, max or broadcast", word);
-  require(++depth_ < 100, "a size is nested too deeply");
+  if (++depth_ > kDeepestNesting) fail(ErrorCode::limit, "a size is nested more than {} deep", kDeepestNesting);
   const Dims arguments = list('(', ')', [&] { return dim(); });
   --depth_;
   require(arguments.size() >= 2, "{} needs two arguments", word);
@@ -125,7 +138,9 @@ Type Scanner::type() {
   const std::string word = name();
   const auto* found = std::ranges::find(kDTypeNames, word);
   require(found != kDTypeNames.end(), "found '{}'; expected an element type", word);
-  return {static_cast<DType>(found - kDTypeNames.begin()), dims()};
+  Type result{static_cast<DType>(found - kDTypeNames.begin()), dims()};
+  check_rank(result.shape.size());
+  return result;
 }
 
 template <>

@@ -184,6 +184,24 @@ TEST(Text, SaysWhereAndWhyItCannotBeRead) {
   }
 }
 
+TEST(Text, HasLimits) {
+  const auto repeated = [](std::string_view part, int count) {
+    std::string text;
+    for (int i = 0; i < count; ++i) text += part;
+    return text;
+  };
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {repeated("y = if()\n{\n", 10'000), "its bodies are nested more than 64 deep"},
+      {"input x: int8[" + repeated("min(1,", 10'000), "a size is nested more than 64 deep"},
+      {"input x: int8[" + repeated("n", 4097) + "]", "the name of a size has 4097 bytes"},
+      {"const c: int8[1" + repeated(",1", 100) + "] = [0]", "101 axes"},
+      {"const c: int4[1000000,1000] = [0]", "lone values fill more than"},
+  };
+  for (const auto& [text, message] : cases) {
+    EXPECT_TRUE(fails_with(ErrorCode::limit, message, [&given = text] { parse_graph(given); }));
+  }
+}
+
 TEST(Text, RefusesOrReadsATruncatedText) {
   for (size_t length = 0; length < kEveryOp.size(); length += 3) {
     try {

@@ -19,6 +19,7 @@ offramp_link_driver(${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(delegates_tests PRIVATE ${PROJECT_SOURCE_DIR}/delegates)
 target_compile_definitions(offload_tests PRIVATE OFFRAMP_DOCS="${PROJECT_SOURCE_DIR}/docs")
 target_compile_definitions(format_tests PRIVATE OFFRAMP_FORMAT_TESTS="${CMAKE_CURRENT_SOURCE_DIR}/format")
+target_link_libraries(format_tests PRIVATE FlatBuffers::headers)
 target_link_libraries(capi_tests PRIVATE offramp_capi)
 
 add_executable(from_c capi/from_c.c)

@@ -5,6 +5,7 @@
 #include <flatbuffers/table.h>
 
 #include "base/error.h"
+#include "base/watch.h"
 
 namespace offramp::flat {
 namespace {
@@ -29,11 +30,22 @@ const uint8_t* follow(std::string_view file, const uint8_t* place) {
 
 }  // namespace
 
-Table::Table(std::string_view file, const uint8_t* start) : file_(file), start_(start) {
-  require_intact(verifier_of(file).VerifyTableStart(start), "a table", file, start);
+Table Reader::root() { return {this, start_of(file_)}; }
+
+void Reader::spend(size_t bytes) {
+  if (bytes > left_) {
+    fail(ErrorCode::limit, "the file refers to its own parts so often that reading it takes far more than its {} bytes",
+         file_.size());
+  }
+  left_ -= bytes;
+  stop_if_asked();
 }
 
-Table Table::root(std::string_view file) { return {file, follow(file, start_of(file))}; }
+Table::Table(Reader* reader, const uint8_t* place) : reader_(reader), start_(follow(reader->file(), place)) {
+  constexpr size_t kSmallTable = 16;
+  require_intact(verifier_of(reader->file()).VerifyTableStart(start_), "a table", reader->file(), start_);
+  reader->spend(kSmallTable);
+}
 
 const uint8_t* Table::address(int field, size_t size) const {
   if (!start_ || field < 0) return nullptr;
@@ -41,28 +53,36 @@ const uint8_t* Table::address(int field, size_t size) const {
   const flatbuffers::voffset_t offset =
       reinterpret_cast<const flatbuffers::Table*>(start_)->GetOptionalFieldOffset(slot);
   if (offset == 0) return nullptr;
-  require_intact(verifier_of(file_).VerifyFieldStruct(start_, offset, size, 1), "a table's field", file_, start_);
+  const std::string_view file = reader_->file();
+  require_intact(verifier_of(file).VerifyFieldStruct(start_, offset, size, 1), "a table's field", file, start_);
   return start_ + offset;
 }
 
 std::string_view Table::bytes(int field, size_t element_size) const {
+  const std::string_view elements = in_place(field, element_size);
+  if (reader_) reader_->spend(elements.size());
+  return elements;
+}
+
+std::string_view Table::in_place(int field, size_t element_size) const {
   const uint8_t* place = address(field, sizeof(uint32_t));
   if (!place) return {};
-  const uint8_t* vector = follow(file_, place);
-  require_intact(verifier_of(file_).VerifyVectorOrString(vector, element_size), "a list", file_, vector);
+  const std::string_view file = reader_->file();
+  const uint8_t* vector = follow(file, place);
+  require_intact(verifier_of(file).VerifyVectorOrString(vector, element_size), "a list", file, vector);
   return {reinterpret_cast<const char*>(vector) + sizeof(uint32_t), load_unaligned<uint32_t>(vector, 0) * element_size};
 }
 
 Table Table::table(int field) const {
   const uint8_t* place = address(field, sizeof(uint32_t));
-  return place ? Table(file_, follow(file_, place)) : Table();
+  return place ? Table(reader_, place) : Table();
 }
 
-Tables Table::tables(int field) const { return {file_, bytes(field, sizeof(uint32_t))}; }
+Tables Table::tables(int field) const { return {reader_, in_place(field, sizeof(uint32_t))}; }
 
 Table Tables::at(int64_t index, std::string_view what) const {
   require(index >= 0 && index < size(), "there is no {} {}; there are {}", what, index, size());
-  return {file_, follow(file_, start_of(offsets_) + index * sizeof(uint32_t))};
+  return {reader_, start_of(offsets_) + index * sizeof(uint32_t)};
 }
 
 }  // namespace offramp::flat

@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "base/error.h"
+#include "base/watch.h"
 
 namespace offramp {
 namespace {
@@ -37,9 +38,9 @@ void recover_piece(const Piece& piece, const Packing& packing, std::span<T> elem
                            reach_within(piece.run, piece.run_stride, size);
   for (int64_t r = 0; r < piece.rows; ++r) {
     const int64_t row = within(load_unaligned<int32_t>(packing.rows.view.data(), piece.first_row + r), last_row);
-    const char* from = packing.weights.view.data() + piece.offset + r * piece.row_pitch;
-    T* to = elements.data() + piece.first + row;
-    for (int64_t i = 0; i < piece.run; ++i, from += piece.run_pitch, to += piece.run_stride) {
+    for (int64_t i = 0; i < piece.run; ++i) {
+      const char* from = packing.weights.view.data() + piece.offset + r * piece.row_pitch + i * piece.run_pitch;
+      T* to = elements.data() + piece.first + row + i * piece.run_stride;
       for (int64_t c = 0; c < piece.columns; ++c) {
         to[c * piece.column_stride] = load_unaligned<T>(from + c * piece.column_pitch, 0) ^ packing.flip;
       }
@@ -57,7 +58,7 @@ void recover_all(std::span<const Packing* const> packings, std::span<T> elements
       // No byte is in two pieces, which bounds the work.
       const int64_t row_elements = reach_within(within(piece.columns, room) + 1, piece.run, room);
       room -= reach_within(within(piece.rows, room) + 1, row_elements, room);
-
+      stop_if_asked();
       recover_piece(piece, *packing, elements);
     }
     release_mapped_pages(packing->weights.view.data(), packing->weights.view.size());

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "base/flatbuffer.h"
-#include "base/stored_tensor.h"
+#include "format/read_data.h"
 #include "format/schema.h"
 #include "graph/model.h"
 #include "offramp/session.h"
@@ -28,14 +27,13 @@ class File {
   void check_weights() const;
 
  private:
-  SharedBytes read_range(const flat::Table& table) const;
-  std::shared_ptr<StoredTensor> read_weights(const flat::Table& table) const;
-  Model::Entry read_entry(const flat::Table& table) const;
+  /// Each call has one of its own, so any thread may make it.
+  flat::Reader reader() const;
+  SharedBytes data() const;
 
   Header header_;
   SharedBytes bytes_;
-  flat::Table root_;
-  std::vector<std::shared_ptr<StoredTensor>> weights_;
+  AllWeights weights_;
 };
 
 }  // namespace offramp::format

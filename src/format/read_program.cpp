@@ -3,18 +3,15 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
+#include "format/fields.h"
 #include "format/schema.h"
 #include "graph/control.h"
 #include "graph/scanner.h"
 
 namespace offramp::format {
 namespace {
-
-[[noreturn]] void refuse_newer(std::string_view what, std::string_view name) {
-  fail(ErrorCode::unsupported, "it has the {} {}, from a newer release of Offramp; update Offramp, or compile it again",
-       what, quote_if_needed(name));
-}
 
 template <class T>
 T scan(std::string_view line, T (Scanner::*read)()) {
@@ -55,15 +52,16 @@ Op read_op(const flat::Table& table) {
 
 class ProgramReader {
  public:
-  ProgramReader(const flat::Table& table, const AllWeights& all_weights, int depth)
+  ProgramReader(const flat::Table& table, const AllWeights& all_weights, int64_t& all_steps, int depth)
       : table_(table),
         all_weights_(all_weights),
+        all_steps_(all_steps),
         depth_(depth),
         tensors_(table.tables(program::tensors)),
         values_(tensors_.size()) {}
 
   Graph read() {
-    require(depth_ <= kDeepestNesting, "its bodies are nested more than {} deep", kDeepestNesting);
+    if (depth_ > kDeepestNesting) fail(ErrorCode::limit, "its bodies are nested more than {} deep", kDeepestNesting);
     for (const int32_t id : table_.list<int32_t>(program::inputs)) {
       define(id, graph_.add_input(name_of(id), scan(tensors_.at(id, "tensor").bytes(tensor::type), &Scanner::type)));
     }
@@ -72,6 +70,8 @@ class ProgramReader {
       if (own.has(tensor::weights)) define(id, graph_.add_constant(read_constant(own, all_weights_), name_of(id)));
     }
     const flat::Tables steps = table_.tables(program::steps);
+    all_steps_ += steps.size();
+    if (all_steps_ > kMostNodes) fail(ErrorCode::limit, "an entry has more than {} steps", kMostNodes);
     for (int64_t i = 0; i < steps.size(); ++i) add_step(steps.at(i, "step"));
     const flat::Tables outputs = table_.tables(program::outputs);
     for (int64_t i = 0; i < outputs.size(); ++i) {
@@ -102,7 +102,7 @@ class ProgramReader {
     std::vector<std::string> names(ids.size());
     std::ranges::transform(ids, names.begin(), [&](int32_t id) { return name_of(id); });
     std::vector<Graph> bodies = read_each(own, step::bodies, [&](const flat::Table& body) {
-      return ProgramReader(body, all_weights_, depth_ + 1).read();
+      return ProgramReader(body, all_weights_, all_steps_, depth_ + 1).read();
     });
     graph_.set_origin(read_texts(own, step::sources), "value");
     const Node& node = append_with_bodies(graph_, read_op(own), std::move(inputs), std::move(bodies), names);
@@ -113,6 +113,8 @@ class ProgramReader {
 
   const flat::Table& table_;
   const AllWeights& all_weights_;
+  /// Of the whole entry, with its bodies.
+  int64_t& all_steps_;
   int depth_;
   flat::Tables tensors_;
   Values values_;
@@ -122,23 +124,8 @@ class ProgramReader {
 }  // namespace
 
 Graph read_program(const flat::Table& table, const AllWeights& all_weights) {
-  return ProgramReader(table, all_weights, 0).read();
-}
-
-Tensor read_constant(const flat::Table& table, const AllWeights& all_weights) {
-  const auto place = table.scalar<int32_t>(tensor::weights, -1);
-  require(place >= 0 && place < all_weights.size(), "there are no weights {}", place);
-  return StoredTensor::tensor(all_weights[place], table.list<int64_t>(tensor::shape));
-}
-
-size_t find_name(std::span<const std::string_view> names, std::string_view name, std::string_view what) {
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) refuse_newer(what, name);
-  return found - names.begin();
-}
-
-std::vector<std::string> read_texts(const flat::Table& table, int field) {
-  return read_each(table, field, [](const flat::Table& item) { return read_string(item, text::text); });
+  int64_t all_steps = 0;
+  return ProgramReader(table, all_weights, all_steps, 0).read();
 }
 
 }  // namespace offramp::format

@@ -12,6 +12,8 @@ namespace offramp::format {
 
 constexpr uint32_t kVersion = 1;
 
+constexpr int64_t kMostEntries = 4096;
+
 /// As in PNG, the line ends and the high bit show when a file has been copied as text.
 constexpr std::array<char, 8> kMagic{'\x89', 'O', 'F', 'R', '\r', '\n', '\x1a', '\n'};
 

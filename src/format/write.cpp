@@ -177,6 +177,9 @@ class Writer {
 }  // namespace
 
 void write(const Contents& contents, const std::filesystem::path& path) {
+  if (std::ssize(contents.entries) > kMostEntries) {
+    fail(ErrorCode::limit, "there are {} entries; the most in one file is {}", contents.entries.size(), kMostEntries);
+  }
   const Writer writer(contents);
   Header header{.program_size = static_cast<uint32_t>(writer.program_bytes().size())};
   const std::string_view header_bytes(reinterpret_cast<const char*>(&header), sizeof header);

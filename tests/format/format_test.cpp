@@ -15,6 +15,7 @@
 #include "offramp/compile.h"
 #include "support/errors.h"
 #include "support/onnx_writer.h"
+#include "support/reseal.h"
 #include "support/tensors.h"
 
 namespace offramp::test {
@@ -72,11 +73,7 @@ std::vector<Tensor> constants_of(const fs::path& path) {
 std::string edited_sample(std::string_view from, std::string_view to) {
   std::string file(map_file(sample(1)).view);
   file.replace(file.find(from), from.size(), to);
-  auto header = load_unaligned<format::Header>(file.data(), 0);
-  constexpr size_t kChecked = offsetof(format::Header, file_size);
-  header.program_checksum = checksum({std::string_view(file).substr(kChecked, header.program_end() - kChecked)});
-  std::memcpy(file.data(), &header, sizeof header);
-  return file;
+  return resealed(file);
 }
 
 TEST_F(Format, TheSampleOfEachVersionRunsOnEachInstructionSet) {

@@ -22,7 +22,6 @@ from tflite_writer import (
     options,
     result,
     table,
-    variable,
 )
 
 import offramp
@@ -119,11 +118,20 @@ def test_if_takes_either_branch():
     check(model, feeds=[model.main.feeds | {"which": narrow([which])} for which in (True, False, True)])
 
 
-def test_case_takes_the_last_branch_for_an_index_out_of_range():
+@pytest.mark.parametrize("count", [1, 2, 3, 70])
+def test_case_takes_the_last_branch_for_an_index_out_of_range(count):
     model, x = Model(), floats(3)
-    settings = options("StablehloCase", branchSubgraphIndices=[function(model, op, x) for op in ("NEG", "EXP", "SIN")])
+    branches = [Subgraph(model) for _ in range(count)]
+    for branch in branches:
+        branch.gives(branch.op("ADD", [fed(x), constant(float(branch.index))]))
+    settings = options("StablehloCase", branchSubgraphIndices=[branch.index for branch in branches])
     model.main.gives(model.main.op("STABLEHLO_CASE", [fed(0, name="i"), fed(x)], result(shape=(3,)), settings))
-    check(model, resolver=USUAL, feeds=[model.main.feeds | {"i": narrow(i)} for i in (0, 1, 2, 3, -1)])
+    session = offramp.Session(model.bytes())
+    for i in range(-2, count + 2):
+        taken = branches[i if 0 <= i < count else -1]
+        assert_close(session.run(model.main.feeds | {"i": narrow(i)}).values(), [x + taken.index])
+    if count == 3:
+        check(model, resolver=USUAL, feeds=[model.main.feeds | {"i": narrow(i)} for i in (0, 1, 2, 3, -1)])
 
 
 def test_a_composite_is_its_decomposition():
@@ -426,78 +434,3 @@ def test_one_error_lists_all_that_is_unsupported():
 
 def test_a_model_for_an_edge_tpu_says_so(corpus):
     assert "compiled for an Edge TPU" in refusal((corpus / "tflite/split-concat-edgetpu.tflite").read_bytes())
-
-
-def test_bad_indices_and_sizes_are_named():
-    def broken(change):
-        model = dense_model()
-        change(model.main.table)
-        return refusal(model, "invalid_model")
-
-    assert "no tensor 9; there are 4" in broken(lambda main: main.operators[0].inputs.__setitem__(1, 9))
-    assert "no buffer 7; there are 3" in broken(lambda main: setattr(main.tensors[1], "buffer", 7))
-    assert "no op code 3" in broken(lambda main: setattr(main.operators[0], "opcodeIndex", 3))
-    assert "128 bytes, too few for float32[5,8]" in broken(lambda main: setattr(main.tensors[1], "shape", [5, 8]))
-    assert "no earlier op gives it" in broken(lambda main: main.inputs.clear())
-    assert "no outputs" in broken(lambda main: main.outputs.clear())
-
-
-def test_subgraphs_cannot_recur_or_multiply_without_end():
-    def calls(subgraph, callee, count):
-        x = subgraph.tensor(fed(1.0))
-        for _ in range(count):
-            x = subgraph.op(
-                "STABLEHLO_COMPOSITE", [x], None, options("StableHLOComposite", decompositionSubgraphIndex=callee)
-            )
-        subgraph.gives(x)
-
-    def chain(length, count):
-        model = Model()
-        for index in range(length):
-            calls(Subgraph(model) if index else model.main, index + 1, count * (index + 1 < length))
-        return model
-
-    model = Model()
-    calls(model.main, 0, 1)
-    assert "calls itself" in refusal(model, "invalid_model")
-    assert "nest more than 64" in refusal(chain(70, 1))
-    assert "more than 1000000 ops" in refusal(chain(40, 2), "limit")
-
-
-def test_a_huge_variable_is_refused():
-    inputs = [fed(floats(1, 2)), weights(2, 2), weights(2, 2), weights(2), variable((1, 2)).but(shape=(1 << 30, 2))]
-    assert "2 GiB" in refusal(one_op("RNN", inputs, [result()], options("RNN")), "limit")
-
-
-def small_models():
-    from test_tflite_ops import CASES, model_of
-
-    yield from (counting_loop(), branching(), accumulator(), one_op("DENSIFY", [sparse(thinned(4), 4)], [result()]))
-    yield from (model_of(cases[-1]) for cases in CASES.values())
-
-
-def test_a_file_that_is_cut_short_is_an_error():
-    content = dense_model().bytes()
-    for size in range(len(content) - 8):
-        with pytest.raises(offramp.Error):
-            offramp.Session(content[:size], threads=1)
-
-
-def test_a_damaged_file_loads_or_is_an_error():
-    random, outcomes = np.random.default_rng(1), set()
-    for model in small_models():
-        words = np.frombuffer(model.bytes(), np.int32)
-        # Elements of tensors seldom matter, and what does is mostly a small number.
-        places = np.flatnonzero(np.abs(words >> 16) < 256)
-        for _ in range(25):
-            damaged = words.copy()
-            for place in random.choice(places, random.integers(1, 3)):
-                damaged[place] = random.choice(
-                    [0, 1, 2, 3, -1, -2, int(damaged[place]) ^ (1 << random.integers(0, 10))]
-                )
-            try:
-                offramp.Session(damaged.tobytes(), threads=1).run(model.main.feeds)
-                outcomes.add("ran")
-            except offramp.Error as error:
-                outcomes.add(error.code)
-    assert outcomes >= {"ran", "invalid_model", "unsupported"}

@@ -2,6 +2,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/budget.h"
+#include "import/tflite/flexbuffer.h"
 #include "import/tflite/lowerings.h"
 
 // Spectra, and the complex numbers in them.
@@ -10,13 +12,13 @@ namespace offramp::tflite {
 namespace {
 
 /// The tables that these ops make grow with numbers in their options.
-void require_table_fits(int64_t size) {
+std::vector<double> new_table(const Call& call, int64_t rows, int64_t columns = 1) {
   constexpr int64_t kLargest = 1 << 24;
-  require_supported(size <= kLargest, "it needs a table of {} numbers; the most is {}", size, kLargest);
-}
-
-Value* table(const Call& call, const Ints& shape, const std::vector<double>& values) {
-  return call.graph().add_constant(tensor_from_doubles(DType::float32, shape, values));
+  const int64_t size = element_count(Ints{rows, columns});
+  if (size > kLargest) fail(ErrorCode::limit, "it needs a table of {} numbers; the most is {}", size, kLargest);
+  call.imply(size, sizeof(double) + sizeof(float));
+  check_fits_in_memory(size * sizeof(double));
+  return std::vector<double>(size);
 }
 
 /// Cuts the last axes to these sizes, or fills them up with zeros.
@@ -74,28 +76,27 @@ Values audio_spectrogram(const Call& call) {
   const FlexNumbers options(call.custom_options());
   const int64_t size = options.count("window_size");
   const int64_t stride = options.count("stride");
-  require_table_fits(size);
-  std::vector<double> window(size);
+  std::vector<double> window = new_table(call, size);
   for (int64_t i = 0; i < size; ++i) window[i] = 0.5 - 0.5 * std::cos(2 * std::numbers::pi * i / size);
 
   Value* x = reorder(call, call.input(0, 2, 2), {1, 0});
   const Dim count = max(floor_div(x->shape()[1] - size, stride) + 1, 0);
   Value* starts = call.mul(call.positions(call.dim(count), 1), call.dim(stride));
   Value* frames = call.gather(x, call.add(starts, call.positions(call.dim(size))), 1);
-  frames = call.mul(frames, table(call, {size}, window));
+  frames = call.mul(frames, call.floats({size}, window));
   const auto length = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size)));
   Value* power = squared_magnitude(call, real_spectrum(call, fitted(call, frames, {length})));
   return {options.real("magnitude_squared") != 0 ? power : call.unary(UnaryKind::sqrt, power)};
 }
 
 /// [bins, bands]: triangles that are evenly spaced on the mel scale, and overlap by half.
-std::vector<double> mel_filters(int64_t bins, int64_t bands, double rate, double low, double high) {
+std::vector<double> mel_filters(const Call& call, int64_t bins, int64_t bands, double rate, double low, double high) {
   require(rate > 0 && bins > 1 && low >= 0 && low < high && high <= rate / 2,
           "{} to {} Hz does not fit {} bins at {} samples a second", low, high, bins, rate);
   const auto mel = [](double hertz) { return 1127 * std::log1p(hertz / 700); };
   const double bin_width = rate / 2 / static_cast<double>(bins - 1);
   const double spacing = (mel(high) - mel(low)) / static_cast<double>(bands + 1);
-  std::vector<double> filters(bins * bands);
+  std::vector<double> filters = new_table(call, bins, bands);
   for (auto bin = static_cast<int64_t>(low / bin_width + 1.5); bin < bins && bin <= high / bin_width; ++bin) {
     const double place = (mel(bin * bin_width) - mel(low)) / spacing - 1;
     for (int64_t band = 0; band < bands; ++band)
@@ -112,20 +113,18 @@ Values mfcc(const Call& call) {
   Value* power = call.input(0, 3, 3);
   require_supported(power->shape()[2].is_static(), "its number of frequencies is known only when the model runs");
   const int64_t bins = power->shape()[2].value();
-  require_table_fits(std::max(bins, bands));
-  require_table_fits(std::max(bins, coefficients) * bands);
   const std::vector<double> filters =
-      mel_filters(bins, bands, static_cast<double>(call.constant_integer(1)),
+      mel_filters(call, bins, bands, static_cast<double>(call.constant_integer(1)),
                   std::trunc(options.real("lower_frequency_limit")), std::trunc(options.real("upper_frequency_limit")));
-  std::vector<double> cosines(bands * coefficients);
+  std::vector<double> cosines = new_table(call, bands, coefficients);
   for (int64_t i = 0; i < bands * coefficients; ++i) {
     const int64_t band = i / coefficients;
     cosines[i] = std::sqrt(2.0 / bands) * std::cos(std::numbers::pi / bands * (i % coefficients) * (band + 0.5));
   }
-  Value* energies = call.emit(ops::MatMul{}, {call.unary(UnaryKind::sqrt, power), table(call, {bins, bands}, filters)});
+  Value* energies = call.emit(ops::MatMul{}, {call.unary(UnaryKind::sqrt, power), call.floats({bins, bands}, filters)});
   Value* logarithms =
       call.unary(UnaryKind::log, call.binary(BinaryKind::max, energies, call.like(power, kLeastEnergy)));
-  return {call.emit(ops::MatMul{}, {logarithms, table(call, {bands, coefficients}, cosines)})};
+  return {call.emit(ops::MatMul{}, {logarithms, call.floats({bands, coefficients}, cosines)})};
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ TensorDef Call::output_tensor(size_t index) const {
 }
 
 TensorDef Call::intermediate_tensor(size_t index) const {
-  const std::vector<int32_t> tensors = op_.table.list<int32_t>(field::op::intermediates);
+  const std::vector<int32_t> tensors = intermediates();
   require(index < tensors.size(), "intermediate tensor {} is missing", index);
   return scope_.subgraph().tensor(tensors[index]);
 }
@@ -36,7 +36,7 @@ Values Call::stored_from(size_t first) const {
 }
 
 Values Call::inputs_of_producer(size_t index, std::string_view op) const {
-  const std::optional<OperatorDef> producer = scope_.producer(input_number(index));
+  const OperatorDef* producer = scope_.producer(input_number(index));
   if (!producer || producer->name != op) return {};
   Values values(producer->inputs.size());
   std::ranges::transform(producer->inputs, values.begin(), [&](int64_t input) { return scope_.value(input); });
@@ -80,6 +80,10 @@ void Call::update(size_t index, Value* value) const {
 }
 
 Value* Call::activated(Value* x) const { return activate(*this, activation(), x); }
+
+Value* Call::floats(const Ints& shape, const std::vector<double>& values) const {
+  return graph().add_constant(tensor_from_doubles(DType::float32, shape, values));
+}
 
 Value* activate(const Emitter& e, Activation activation, Value* x) {
   const auto clamp = [&](double low, double high) {

@@ -19,6 +19,8 @@ class Call : public Emitter {
   const Options& options() const { return options_; }
   int32_t version() const { return op_.version; }
   std::string_view custom_options() const { return scope_.import().file.custom_options(op_); }
+  /// Accounts for a table whose size comes from an option or a shape: see `File::imply`.
+  void imply(int64_t count, size_t element_bytes) const { scope_.import().file.imply(count, element_bytes); }
   /// Has new nodes stand for this op, in its own graph or in a body's.
   void set_origin() const { set_origin(graph()); }
   void set_origin(Graph& graph) const { graph.set_origin({source_}, source_); }
@@ -28,7 +30,7 @@ class Call : public Emitter {
   bool has_input(size_t index) const { return index < op_.inputs.size() && op_.inputs[index] != kAbsent; }
   TensorDef input_tensor(size_t index) const { return scope_.subgraph().tensor(input_number(index)); }
   TensorDef output_tensor(size_t index = 0) const;
-  size_t intermediate_count() const { return op_.table.list<int32_t>(field::op::intermediates).size(); }
+  size_t intermediate_count() const { return intermediates().size(); }
   TensorDef intermediate_tensor(size_t index) const;
 
   Value* stored(size_t index) const { return scope_.value(input_number(index)); }
@@ -67,6 +69,8 @@ class Call : public Emitter {
   Activation activation() const { return static_cast<Activation>(options_.choice("activation", 5)); }
   Value* activated(Value* x) const;
 
+  Value* floats(const Ints& shape, const std::vector<double>& values) const;
+
   /// A result in the type that the file has for it, quantised if it is real and the tensor is not.
   Value* store(Value* result, const TensorDef& tensor) const;
   /// Gives a variable tensor among the inputs its next value.
@@ -74,6 +78,7 @@ class Call : public Emitter {
 
  private:
   int64_t input_number(size_t index) const;
+  std::vector<int32_t> intermediates() const { return op_.table.list<int32_t>(field::op::intermediates); }
   Value* real_weights(size_t index, size_t operand, const Ints& order, bool fold) const;
 
   Scope& scope_;

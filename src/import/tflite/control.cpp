@@ -62,30 +62,33 @@ Values if_else(const Call& call) {
       emit_if(call.graph(), call.stored(0), callees.with_state(call.stored_from(1)), branch(0), branch(1)));
 }
 
-/// An index that is out of range takes the last branch.
-Values case_of(const Call& call) {
-  constexpr size_t kMostBranches = 64;
-  const Ints branches = call.options().integers("branch_subgraphs");
-  require(!branches.empty(), "it has no branches");
-  require_supported(branches.size() <= kMostBranches, "it has {} branches; the most is {}", branches.size(),
-                    kMostBranches);
-  const Callees callees(call, branches);
-  const auto only = [&](size_t index) -> BodyBuilder {
-    return [&, index](Graph& graph, const Values& values) {
-      return callees.lower(branches[index], graph, part_of(values, 1));
+/// Runs one of `branches`, of which the first has the number `first`. The values start with the number that is asked
+/// for.
+Values choose_branch(const Call& call, const Callees& callees, std::span<const int64_t> branches, size_t first,
+                     Graph& graph, const Values& values) {
+  if (branches.size() == 1) return callees.lower(branches.front(), graph, part_of(values, 1));
+  const size_t half = branches.size() / 2;
+  const auto among = [&](size_t skipped, size_t count) -> BodyBuilder {
+    return [&, skipped, count](Graph& body, const Values& arguments) {
+      return choose_branch(call, callees, branches.subspan(skipped, count), first + skipped, body, arguments);
     };
   };
-  BodyBuilder rest = only(branches.size() - 1);
-  for (size_t index = branches.size() - 1; index-- > 0;) {
-    rest = [&, index, later = std::move(rest)](Graph& graph, const Values& values) {
-      call.set_origin(graph);
-      const Emitter e(graph);
-      return emit_if(graph, e.equal(values[0], e.like(values[0], static_cast<double>(index))), values, only(index),
-                     later);
-    };
-  }
-  return callees.finish(
-      rest(call.graph(), callees.with_state(joined({call.widen(call.stored(0))}, call.stored_from(1)))));
+  call.set_origin(graph);
+  const Emitter e(graph);
+  Value* is_early = e.less(values[0], e.like(values[0], static_cast<double>(first + half)));
+  return emit_if(graph, is_early, values, among(0, half), among(half, branches.size() - half));
+}
+
+/// An index that is out of range takes the last branch.
+Values case_of(const Call& call) {
+  const Ints branches = call.options().integers("branch_subgraphs");
+  require(!branches.empty(), "it has no branches");
+  const Callees callees(call, branches);
+  Value* index = call.widen(call.stored(0));
+  Value* is_negative = call.less(index, call.like(index, 0));
+  index = call.select(is_negative, call.like(index, static_cast<double>(branches.size())), index);
+  return callees.finish(choose_branch(call, callees, branches, 0, call.graph(),
+                                      callees.with_state(joined({index}, call.stored_from(1)))));
 }
 
 Values while_loop(const Call& call) {

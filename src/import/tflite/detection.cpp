@@ -3,6 +3,7 @@
 
 #include "import/control.h"
 #include "import/ranking.h"
+#include "import/tflite/flexbuffer.h"
 #include "import/tflite/lowerings.h"
 
 // Picking boxes. Results have a fixed size, and zeros after the last pick.
@@ -94,8 +95,7 @@ Value* decode_boxes(const Call& call, const FlexNumbers& options) {
   Value* anchors = call.folded_weights(2, 2);
   require(anchors->rank() == 2, "its anchors have {} dimensions; expected 2", anchors->rank());
   const auto unscaled = [&](int64_t first, std::string_view y, std::string_view x) {
-    const Tensor scales = tensor_from_doubles(DType::float32, {2}, {options.real(y), options.real(x)});
-    return call.div(call.slice(codes, 1, first, first + 2), call.graph().add_constant(scales));
+    return call.div(call.slice(codes, 1, first, first + 2), call.floats({2}, {options.real(y), options.real(x)}));
   };
   Value* sizes = call.slice(anchors, 1, 2, 4);
   Value* centres = call.mul(unscaled(0, "y_scale", "x_scale"), sizes);

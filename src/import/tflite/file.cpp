@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace offramp::tflite {
@@ -14,10 +15,18 @@ constexpr int32_t kCustomCode = 32;
 constexpr uint8_t kBlockwiseTag = 2;
 constexpr int64_t kMostSignatures = 1024;
 constexpr size_t kLongestOpName = 256;
+/// What is read of a file, and what it implies, may each come to this many times its size, and to a fixed amount more.
+constexpr size_t kMostGrowth = 16;
+/// A subgraph is read again for each call of it.
+constexpr size_t kSpareReading = size_t{256} << 20;
+
+SharedBytes word_aligned(SharedBytes bytes) {
+  if (reinterpret_cast<uintptr_t>(bytes.view.data()) % sizeof(uint32_t) == 0) return bytes;
+  return copy_bytes(bytes.view);
+}
 
 Ints read_shape(const Table& table, int place) {
-  const size_t rank = table.bytes(place, sizeof(int32_t)).size() / sizeof(int32_t);
-  require_supported(rank <= kMaxRank, "a tensor has {} dimensions; the most is {}", rank, kMaxRank);
+  check_rank(table.in_place(place, sizeof(int32_t)).size() / sizeof(int32_t));
   return table.list<int32_t, int64_t>(place);
 }
 
@@ -44,15 +53,6 @@ std::optional<Quantization> read_quantization(const Table& table, const TensorDe
           "tensor {} has {} scales along axis {}, which does not fit its shape {}", name, count, result.axis,
           to_string(tensor.shape));
   return result;
-}
-
-std::map<int64_t, std::string_view> read_aliases(const Tables& aliases) {
-  std::map<int64_t, std::string_view> names;
-  for (int64_t i = 0; i < aliases.size(); ++i) {
-    const Table alias = aliases.at(i, "alias");
-    names.emplace(alias.scalar<uint32_t>(field::alias::tensor), alias.bytes(field::alias::name));
-  }
-  return names;
 }
 
 }  // namespace
@@ -105,7 +105,19 @@ bool Subgraph::is_variable(int64_t position) const {
   return position != kAbsent && tensors.at(position, "tensor").scalar<uint8_t>(field::tensor::is_variable) != 0;
 }
 
-File::File(SharedBytes bytes) : bytes_(std::move(bytes)), model_(Table::root(bytes_.view)) {
+std::map<int64_t, std::string_view> read_aliases(const Tables& aliases) {
+  std::map<int64_t, std::string_view> names;
+  for (int64_t i = 0; i < aliases.size(); ++i) {
+    const Table alias = aliases.at(i, "alias");
+    names.emplace(alias.scalar<uint32_t>(field::alias::tensor), alias.bytes(field::alias::name));
+  }
+  return names;
+}
+
+File::File(SharedBytes bytes)
+    : bytes_(word_aligned(std::move(bytes))),
+      reader_(bytes_.view, kSpareReading + kMostGrowth * bytes_.view.size()),
+      model_(reader_.root()) {
   const auto version = model_.scalar<uint32_t>(field::model::version);
   require_supported(version == kSchemaVersion, "the file has version {} of TFLite's schema; Offramp reads version {}",
                     version, kSchemaVersion);
@@ -136,15 +148,16 @@ OperatorDef File::op(const Subgraph& subgraph, int64_t position) const {
 
 std::vector<Signature> File::signatures() const {
   const Tables tables = model_.tables(field::model::signatures);
-  require_supported(tables.size() <= kMostSignatures, "the model has {} signatures; the most is {}", tables.size(),
-                    kMostSignatures);
+  if (tables.size() > kMostSignatures) {
+    fail(ErrorCode::limit, "the model has {} signatures; the most is {}", tables.size(), kMostSignatures);
+  }
   std::vector<Signature> result;
   result.reserve(tables.size());
   for (int64_t i = 0; i < tables.size(); ++i) {
     const Table table = tables.at(i, "signature");
-    result.push_back(
-        {std::string(table.bytes(field::signature::key)), table.scalar<uint32_t>(field::signature::subgraph),
-         read_aliases(table.tables(field::signature::inputs)), read_aliases(table.tables(field::signature::outputs))});
+    result.push_back({std::string(table.bytes(field::signature::key)),
+                      table.scalar<uint32_t>(field::signature::subgraph), table.tables(field::signature::inputs),
+                      table.tables(field::signature::outputs)});
   }
   return result;
 }
@@ -152,7 +165,7 @@ std::vector<Signature> File::signatures() const {
 std::string_view File::inside_or_after(const Table& table, int inside, int offset, int size) const {
   const auto start = table.scalar<uint64_t>(offset);
   // An offset of 1 is the placeholder that a writer leaves where it has no bytes.
-  if (start <= 1) return table.bytes(inside);
+  if (start <= 1) return table.in_place(inside);
   const auto length = table.scalar<uint64_t>(size);
   require(start <= bytes_.view.size() && length <= bytes_.view.size() - start,
           "the file is damaged or cut short: expected {} bytes at byte {}, within its {} bytes", length, start,
@@ -171,7 +184,19 @@ std::string_view File::data_of(const TensorDef& tensor) const {
 }
 
 std::string_view File::custom_options(const OperatorDef& op) const {
-  return inside_or_after(op.table, field::op::custom_options, field::op::custom_offset, field::op::custom_size);
+  const std::string_view bytes =
+      inside_or_after(op.table, field::op::custom_options, field::op::custom_offset, field::op::custom_size);
+  reader_.spend(bytes.size());
+  return bytes;
+}
+
+void File::imply(int64_t count, size_t element_bytes) const {
+  const size_t left = kLargestImpliedConstant + kMostGrowth * bytes_.view.size() - implied_bytes_;
+  if (static_cast<size_t>(count) > std::min(left, kLargestImpliedConstant) / element_bytes) {
+    fail(ErrorCode::limit, "the model's variables, sparse tensors and tables would take more than {} GiB",
+         kLargestImpliedConstant >> 30);
+  }
+  implied_bytes_ += count * element_bytes;
 }
 
 }  // namespace offramp::tflite

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <map>
+
 #include "base/flatbuffer.h"
 #include "base/mapped_file.h"
-#include "import/tflite/flexbuffer.h"
 #include "import/tflite/schema.h"
 #include "ops/type.h"
 
@@ -80,13 +81,17 @@ struct Subgraph {
 struct Signature {
   std::string name;
   int64_t subgraph = 0;
-  /// Its own names for the subgraph's tensors.
-  std::map<int64_t, std::string_view> inputs;
-  std::map<int64_t, std::string_view> outputs;
+  /// Its own names for the subgraph's tensors: see `read_aliases`.
+  Tables inputs;
+  Tables outputs;
 };
+
+/// The names, by their tensors.
+std::map<int64_t, std::string_view> read_aliases(const Tables& aliases);
 
 class File {
  public:
+  /// Bytes that are not aligned to four are copied.
   explicit File(SharedBytes bytes);
 
   Subgraph subgraph(int64_t index) const;
@@ -98,18 +103,18 @@ class File {
   std::string_view custom_options(const OperatorDef& op) const;
   const std::shared_ptr<const void>& owner() const { return bytes_.owner; }
 
+  /// Accounts for a constant that the file describes without holding it. Throws `limit` for one that is too large,
+  /// alone or with the others.
+  void imply(int64_t count, size_t element_bytes) const;
+
  private:
   /// Bytes that lie in a table's field or, in a model of more than 2 GiB, after the flatbuffer.
   std::string_view inside_or_after(const Table& table, int inside, int offset, int size) const;
 
   SharedBytes bytes_;
+  mutable flat::Reader reader_;
+  mutable size_t implied_bytes_ = 0;
   Table model_;
 };
-
-/// A constant's elements, in place unless they are sparse or narrower than a byte. No tensor if it is no constant.
-Tensor load_constant(const File& file, const TensorDef& tensor);
-
-/// A tensor that holds one element everywhere, whose size comes from the file and so has a limit.
-Tensor filled(const Ints& shape, const Tensor& element);
 
 }  // namespace offramp::tflite

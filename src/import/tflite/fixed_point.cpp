@@ -66,16 +66,17 @@ class FunctionTable {
  public:
   Value* look_up(const Emitter& e, Value* x, const std::function<int(int)>& function) {
     std::call_once(made_, [&] {
-      values_ = Tensor(DType::int16, {1 << 16});
-      const std::span<int16_t> values = values_.mutable_values<int16_t>();
-      for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<int16_t>(function(static_cast<int16_t>(i)));
+      values_.resize(1 << 16);
+      for (size_t i = 0; i < values_.size(); ++i) values_[i] = static_cast<int16_t>(function(static_cast<int16_t>(i)));
     });
-    return e.cast(e.gather(e.graph().add_constant(values_), x), DType::int64);
+    const Tensor table = Tensor::view(DType::int16, {std::ssize(values_)}, values_.data());
+    return e.cast(e.gather(e.graph().add_constant(table), x), DType::int64);
   }
 
  private:
   std::once_flag made_;
-  Tensor values_;
+  /// No Tensor, which would stay charged to the first Session's memory.
+  std::vector<int16_t> values_;
 };
 
 }  // namespace

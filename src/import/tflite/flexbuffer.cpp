@@ -8,6 +8,8 @@
 namespace offramp::tflite {
 namespace {
 
+constexpr uint64_t kMostKeys = 256;
+
 /// FlexBuffers' own verifier lets some bad keys through, and its getters need more than headers.
 class FlexReader {
  public:
@@ -56,6 +58,7 @@ FlexNumbers::FlexNumbers(std::string_view bytes) : bytes_(bytes) {
   const uint64_t keys = reader.target_of(values - 3 * width, width);
   const uint64_t key_width = reader.unsigned_at(values - 2 * width, width);
   const uint64_t count = reader.unsigned_at(values - width, width);
+  if (count > kMostKeys) fail(ErrorCode::limit, "its custom options have {} keys; the most is {}", count, kMostKeys);
 
   for (uint64_t i = 0; i < count; ++i) {
     const std::string_view key = reader.key_at(reader.target_of(keys + i * key_width, key_width));

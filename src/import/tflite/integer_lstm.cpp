@@ -99,6 +99,8 @@ IntegerCell cell_of(const Call& call, const Direction& direction) {
   require_supported(dtype == DType::int8 || dtype == DType::int16, "it does not take {}", to_string(dtype));
   const Value* weights = call.stored(direction.weights + kInputWeights + kForget, 2, 2);
   require_supported(weights->constant && weights->constant.size() > 0, "its weights are no constants");
+  // Each of a cell's four gates has two factors, and each of those three int64 constants.
+  call.imply(weights->shape()[0].value(), sizeof(int64_t) * 4 * 2 * 3);
   const float cell_step = scale_of(call.input_tensor(direction.state + 1)).step;
   const float bits = std::round(std::log2(cell_step)) + 15;
   require(bits >= 0 && bits <= kMostIntegerBits, "its cell has the scale {}; expected 2^-15 to 2^-9", cell_step);

@@ -1,15 +1,12 @@
 #include <cmath>
 
+#include "import/tflite/flexbuffer.h"
 #include "import/tflite/lowerings.h"
 
 // MediaPipe's ops for cropping around landmarks. A transform is a 4 x 4 matrix, of which only the plane is used.
 
 namespace offramp::tflite {
 namespace {
-
-Value* floats(const Call& call, const Ints& shape, const std::vector<double>& values) {
-  return call.graph().add_constant(tensor_from_doubles(DType::float32, shape, values));
-}
 
 Value* product_of(const Call& call, Value* a, Value* b, bool transpose_b = false) {
   return call.emit(ops::MatMul{transpose_b}, {a, b});
@@ -36,22 +33,22 @@ Values landmarks_to_transform(const Call& call) {
   direction = call.sub(direction, chosen({convert<int64_t>(options.real("left_rotation_idx"))}));
   Value* length = call.unary(UnaryKind::sqrt, product_of(call, direction, direction, true));
   Value* has_length = call.less(call.like(length, 0), length);
-  direction = call.emit(ops::Select{}, {has_length, call.div(direction, length), floats(call, {1, 2}, {1, 0})});
+  direction = call.emit(ops::Select{}, {has_length, call.div(direction, length), call.floats({1, 2}, {1, 0})});
   // The rotation by the direction's angle less the target, as the direction's two parts make up its four elements.
   const double c = std::cos(options.real("target_rotation_radians"));
   const double s = std::sin(options.real("target_rotation_radians"));
   Value* rotation =
-      call.reshape(product_of(call, direction, floats(call, {2, 4}, {c, s, -s, c, s, -c, c, s})), Dims{2, 2});
+      call.reshape(product_of(call, direction, call.floats({2, 4}, {c, s, -s, c, s, -c, c, s})), Dims{2, 2});
 
   Value* upright = product_of(call, chosen(options.integers("subset_idxs")), rotation);
   const Values bounds{call.reduce(ReduceKind::max, upright, {0}), call.reduce(ReduceKind::min, upright, {0})};
   Value* size = call.emit(ops::Binary{BinaryKind::sub}, bounds);
-  size = call.mul(size, floats(call, {2}, {options.real("scale_x"), options.real("scale_y")}));
+  size = call.mul(size, call.floats({2}, {options.real("scale_x"), options.real("scale_y")}));
   Value* corner = call.scaled(call.sub(call.emit(ops::Binary{BinaryKind::add}, bounds), size), 0.5);
   const Ints pixels{options.count("output_width"), options.count("output_height")};
   Value* linear = call.mul(rotation, call.div(size, call.cast(call.ints(pixels), DType::float32)));
-  Value* rows = call.concat({linear, floats(call, {2, 1}, {0, 0}), product_of(call, rotation, corner, true)}, 1);
-  return {call.with_rank(call.concat({rows, floats(call, {2, 4}, {0, 0, 1, 0, 0, 0, 0, 1})}), 3)};
+  Value* rows = call.concat({linear, call.floats({2, 1}, {0, 0}), product_of(call, rotation, corner, true)}, 1);
+  return {call.with_rank(call.concat({rows, call.floats({2, 4}, {0, 0, 1, 0, 0, 0, 0, 1})}), 3)};
 }
 
 Values transform_landmarks(const Call& call) {

@@ -4,12 +4,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "import/tflite/constants.h"
 #include "import/tflite/scope.h"
 
 namespace offramp::tflite {
 namespace {
-
-using Aliases = std::map<int64_t, std::string_view>;
 
 /// The first subgraph is the one that LiteRT runs unless it is told otherwise, so its entry comes first.
 std::vector<Signature> entries_of(const File& file) {
@@ -17,10 +16,10 @@ std::vector<Signature> entries_of(const File& file) {
   const auto is_first = [](const Signature& signature) { return signature.subgraph == 0; };
   std::stable_partition(entries.begin(), entries.end(), is_first);
   if (entries.empty() || !is_first(entries.front())) entries.insert(entries.begin(), Signature());
-  std::set<std::string> names;
+  std::map<std::string, size_t> repeats;
   for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
     if (entry->name.empty()) entry->name = kMainEntry;
-    while (!names.insert(entry->name).second) entry->name += "'";
+    while (const size_t earlier = repeats[entry->name]++) entry->name.append(earlier, '\'');
   }
   return entries;
 }
@@ -32,8 +31,9 @@ std::string why_unknown(const OperatorDef& op) {
 }
 
 /// Tensors may have no names, or the same one.
-std::vector<Port> ports_of(const Subgraph& subgraph, const Ints& tensors, const Aliases& aliases,
+std::vector<Port> ports_of(OpCount& count, const Subgraph& subgraph, const Ints& tensors, const Tables& alias_tables,
                            std::string_view role) {
+  const std::map<int64_t, std::string_view> aliases = read_aliases(alias_tables);
   std::vector<Port> ports;
   std::set<std::string> names;
   for (const int64_t index : tensors) {
@@ -42,6 +42,7 @@ std::vector<Port> ports_of(const Subgraph& subgraph, const Ints& tensors, const 
     if (aliases.contains(index)) port.alias = aliases.at(index);
     if (port.name.empty()) port.name = port.alias.empty() ? fmt::format("{}_{}", role, ports.size()) : port.alias;
     while (!names.insert(port.name).second) port.name += fmt::format(".{}", ports.size());
+    count.add_port(port.name + port.alias);
     ports.push_back(std::move(port));
   }
   for (Port& port : ports) {
@@ -82,8 +83,10 @@ void add_written_variables(const Survey& survey, const State& before, const Stat
 
 Model::Entry lower_entry(Import& import, const Signature& signature, const Folder& folder, const InputSizes& sizes) {
   const Subgraph subgraph = import.file.subgraph(signature.subgraph);
-  Model::Entry entry{signature.name, Graph(folder), ports_of(subgraph, subgraph.inputs, signature.inputs, "input"),
-                     ports_of(subgraph, subgraph.outputs, signature.outputs, "output")};
+  Model::Entry entry{signature.name, Graph(folder),
+                     ports_of(import.count, subgraph, subgraph.inputs, signature.inputs, "input"),
+                     ports_of(import.count, subgraph, subgraph.outputs, signature.outputs, "output")};
+  import.count.add_port(entry.name);
   Values arguments;
   for (size_t i = 0; i < subgraph.inputs.size(); ++i) {
     std::optional<Type> type = port_type_or_refuse(import, subgraph.tensor(subgraph.inputs[i]), "input");
@@ -96,6 +99,7 @@ Model::Entry lower_entry(Import& import, const Signature& signature, const Folde
   for (size_t i = 0; i < before.size() && import.survey.stateful.contains(subgraph.index); ++i) {
     const Variable& variable = import.survey.variables[i];
     if (!variable.initial) continue;
+    import.count.add_port(variable.name);
     before[i] = entry.graph.add_input(variable.name, variable.type);
     entry.inputs.push_back({.name = variable.name, .kind = Port::Kind::variable});
   }
@@ -110,11 +114,11 @@ Model::Entry lower_entry(Import& import, const Signature& signature, const Folde
 }
 
 /// A large FILL is too much for folding, and is what a cache starts as.
-Tensor evaluated(const Value* value) {
+Tensor evaluated(const File& file, const Value* value) {
   if (!value->made_by<ops::Expand>()) return value->constant;
   const Value* element = value->producer->input(0);
   const std::optional<Ints> shape = to_static(value->shape());
-  return shape && element->constant.size() == 1 ? filled(*shape, element->constant) : Tensor();
+  return shape && element->constant.size() == 1 ? filled(file, *shape, element->constant) : Tensor();
 }
 
 /// Runs CALL_ONCE's subgraphs now, which leaves what they assign as the variables' first values.
@@ -137,7 +141,7 @@ void initialise_variables(Import& import, const Folder& folder) {
   for (size_t i = 0; i < state.size(); ++i) {
     if (!state[i]) continue;
     Variable& variable = variables[i];
-    if (const Tensor initial = evaluated(state[i])) {
+    if (const Tensor initial = evaluated(import.file, state[i])) {
       variable.initial = aligned(initial);
       const bool fits = std::ranges::equal(state[i]->shape(), variable.type.shape, may_equal);
       variable.type = {initial.dtype(), fits ? variable.type.shape : state[i]->shape()};
@@ -155,9 +159,10 @@ Model lower_model(const SharedBytes& bytes, const Folder& folder, const InputSiz
   Ints subgraphs(entries.size());
   std::ranges::transform(entries, subgraphs.begin(), &Signature::subgraph);
   Import import{file, survey_model(file, subgraphs)};
-  for (const auto& [index, position] : import.survey.unknown_ops) {
+  for (const auto& [index, positions] : import.survey.unknown_ops) {
     const Subgraph subgraph = file.subgraph(index);
-    import.refuse(subgraph, position, why_unknown(file.op(subgraph, position)));
+    for (const int64_t position : positions)
+      import.refuse(subgraph, position, why_unknown(file.op(subgraph, position)));
   }
   initialise_variables(import, folder);
 

@@ -5,7 +5,7 @@
 
 namespace offramp::tflite {
 
-/// Each signature becomes an entry. Constants may point into `bytes`, which must be aligned to four.
+/// Each signature becomes an entry. Constants may point into `bytes`.
 Model lower_model(const SharedBytes& bytes, const Folder& folder, const InputSizes& sizes);
 
 }  // namespace offramp::tflite

@@ -1,6 +1,9 @@
 #include "import/tflite/scope.h"
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "import/tflite/constants.h"
 #include "import/tflite/lowerings.h"
 
 namespace offramp::tflite {
@@ -33,6 +36,8 @@ void Import::refuse(const Subgraph& subgraph, int64_t position, const std::strin
 Values Scope::lower(const Values& arguments) {
   require(arguments.size() == subgraph_.inputs.size(), "subgraph {} is given {} inputs; expected {}", subgraph_.index,
           arguments.size(), subgraph_.inputs.size());
+  import_.count.add(1);
+  import_.count.add_arguments(arguments.size() + subgraph_.outputs.size() + state_.size());
   for (size_t i = 0; i < arguments.size(); ++i) values_[subgraph_.inputs[i]] = arguments[i];
   for (int64_t position = 0; position < subgraph_.operators.size(); ++position) lower_op(position);
   Values results;
@@ -68,19 +73,40 @@ void Scope::assign(int64_t tensor, Value* value) {
   (held ? *held : values_[tensor]) = value;
 }
 
-std::optional<OperatorDef> Scope::producer(int64_t tensor) const {
+const OperatorDef* Scope::producer(int64_t tensor) const {
   const auto found = producers_.find(tensor);
-  return found == producers_.end() ? std::nullopt : std::optional(import_.file.op(subgraph_, found->second));
+  return found == producers_.end() ? nullptr : found->second;
+}
+
+int64_t Scope::nodes_from(size_t first) const {
+  int64_t count = 0;
+  for (const Node* node : std::span(graph_.nodes()).subspan(first)) {
+    ++count;
+    for (const Graph& body : node->bodies) count += std::ssize(body.nodes());
+  }
+  return count;
 }
 
 void Scope::lower_op(int64_t position) {
-  const OperatorDef op = import_.file.op(subgraph_, position);
-  import_.budget.spend_on(op);
+  const OperatorDef& op = ops_.emplace_back(import_.file.op(subgraph_, position));
+  const int64_t counted_before = import_.count.total();
+  const size_t first_node = graph_.nodes().size();
+  import_.count.add_op(op);
+  const Values results = results_of(op, position);
+  // Some ops become hundreds of nodes. Those of subgraphs have been counted already.
+  import_.count.add(std::max<int64_t>(counted_before + nodes_from(first_node) - import_.count.total(), 0));
+  for (size_t i = 0; i < op.outputs.size(); ++i) {
+    if (op.outputs[i] == kAbsent) continue;
+    assign(op.outputs[i], results[i]);
+    producers_[op.outputs[i]] = &op;
+  }
+}
+
+Values Scope::results_of(const OperatorDef& op, int64_t position) {
   const std::string name = source_name(subgraph_, op, position);
   std::string source = name;
   while (!sources_.try_emplace(source, 0).second) source = fmt::format("{}.{}", name, ++sources_[name]);
 
-  Values results;
   try {
     const Lowering* lowering = find_lowering(op);
     if (!lowering) throw Skipped();
@@ -88,13 +114,13 @@ void Scope::lower_op(int64_t position) {
             lowering->most_inputs);
     const Call call(*this, op, op.options(lowering->options), source);
     call.set_origin();
-    results = lowering->lower(call);
+    Values results = lowering->lower(call);
     require(results.size() >= op.outputs.size(), "it has {} outputs; expected {}", op.outputs.size(), results.size());
     for (size_t i = 0; i < op.outputs.size(); ++i) {
       if (op.outputs[i] != kAbsent) results[i] = call.store(results[i], call.output_tensor(i));
     }
-  } catch (const Skipped&) {
-    results.assign(op.outputs.size(), nullptr);
+    return results;
+  } catch (const Skipped&) {  // NOLINT(bugprone-empty-catch): the refusals say why
   } catch (const Error& error) {
     if (error.code() != ErrorCode::unsupported) {
       // While importing, what an op is fed comes from the model.
@@ -102,13 +128,8 @@ void Scope::lower_op(int64_t position) {
       fail(code, "node {} ({}): {}", quote_if_needed(source), quote_if_needed(op.name), error.what());
     }
     import_.refuse(subgraph_, position, error.what());
-    results.assign(op.outputs.size(), nullptr);
   }
-  for (size_t i = 0; i < op.outputs.size(); ++i) {
-    if (op.outputs[i] == kAbsent) continue;
-    assign(op.outputs[i], results[i]);
-    producers_[op.outputs[i]] = position;
-  }
+  return Values(op.outputs.size());
 }
 
 }  // namespace offramp::tflite

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <deque>
 #include <unordered_map>
 
 #include "graph/graph.h"
 #include "import/refusals.h"
+#include "import/tflite/op_count.h"
 #include "import/tflite/survey.h"
 
 namespace offramp::tflite {
@@ -17,7 +19,7 @@ struct Import {
   Refusals refusals;
   /// By subgraph and position, since a body may be lowered several times.
   std::set<std::pair<int64_t, int64_t>> refused_ops;
-  Budget budget;
+  OpCount count;
 
   void refuse(const Subgraph& subgraph, int64_t position, const std::string& reason);
 };
@@ -45,10 +47,14 @@ class Scope {
   /// A tensor as the file stores it.
   Value* value(int64_t tensor);
   void assign(int64_t tensor, Value* value);
-  std::optional<OperatorDef> producer(int64_t tensor) const;
+  /// Null unless an earlier op gives it.
+  const OperatorDef* producer(int64_t tensor) const;
 
  private:
   void lower_op(int64_t position);
+  /// Null results for an op that is refused.
+  Values results_of(const OperatorDef& op, int64_t position);
+  int64_t nodes_from(size_t first) const;
   Value** variable(int64_t tensor) const;
 
   Import& import_;
@@ -57,8 +63,9 @@ class Scope {
   State& state_;
   /// Null for what was refused.
   std::unordered_map<int64_t, Value*> values_;
-  /// The position of the op that gives each tensor.
-  std::unordered_map<int64_t, int64_t> producers_;
+  std::deque<OperatorDef> ops_;
+  /// The one of those that gives each tensor.
+  std::unordered_map<int64_t, const OperatorDef*> producers_;
   /// The ops' names, each with the last suffix that was tried on it.
   std::unordered_map<std::string, int> sources_;
 };

@@ -138,6 +138,8 @@ Values split_v(const Call& call) {
   Value* x = call.stored(0);
   const int64_t axis = call.axis(2, x->rank());
   Value* given = call.list(1);
+  require(length_of(given) == call.output_count(), "it has {} sizes for {} outputs", length_of(given),
+          call.output_count());
   Dims sizes;
   if (given->constant || (given->contents && call.graph().can_express(*given->contents))) {
     sizes = given->constant ? to_dims(to_ints(given->constant)) : *given->contents;

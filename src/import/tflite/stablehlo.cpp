@@ -60,7 +60,8 @@ Combine combination(const Call& call, std::string_view option) {
   const OperatorDef op = file.op(body, 0);
   const std::string_view name = std::string_view(op.name).substr(op.name.starts_with("STABLEHLO_") ? 10 : 0);
   const bool is_bitwise = name == "AND" && call.stored(0)->dtype() != DType::boolean;
-  require_supported(kKinds.contains(name) && !is_bitwise && std::ranges::is_permutation(op.inputs, body.inputs),
+  require_supported(kKinds.contains(name) && !is_bitwise && op.inputs.size() == 2 &&
+                        std::ranges::is_permutation(op.inputs, body.inputs),
                     "its subgraph is no sum, product, minimum or maximum of its inputs");
   return kKinds.at(name);
 }
@@ -114,6 +115,9 @@ Value* starts_of(const Call& call) {
 Value* coordinates(const Call& call, Value* starts, const Ints& started_axes, const Dims& window, bool inside) {
   const Dims& whole = call.stored(0, 1)->shape();
   const Ints axes = resolve_axes(started_axes, std::ssize(whole));
+  require(may_equal(starts->shape().back(), std::ssize(axes)), "its indices have {} coordinates for {} axes",
+          to_string(starts->shape().back()), axes.size());
+  starts = call.reshape(starts, joined(part_of(starts->shape(), 0, starts->rank() - 1), {std::ssize(axes)}));
   int64_t depth = std::ssize(whole);
   while (depth > 1 && window[depth - 1] == whole[depth - 1] && std::ranges::count(axes, depth - 1) == 0) --depth;
   const Dims grid = joined(joined(part_of(starts->shape(), 0, starts->rank() - 1), part_of(window, 0, depth)), {1});

@@ -1,9 +1,12 @@
 #include "import/tflite/survey.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/limits.h"
+#include "import/tflite/constants.h"
 #include "import/tflite/lowerings.h"
+#include "import/tflite/op_count.h"
 
 namespace offramp::tflite {
 namespace {
@@ -30,13 +33,13 @@ Ints called_subgraphs(const Options& options) {
 }
 
 /// Takes in one more of the tensors that stand for a variable. Some files leave out the shape of some of them.
-void declare(Variable& variable, const TensorDef& tensor) {
+void declare(const File& file, Variable& variable, const TensorDef& tensor) {
   if (!tensor.type.dtype) return;
   if (!variable.initial || std::ssize(tensor.shape) > variable.type.rank()) {
     const bool offset = tensor.quantization && *tensor.type.dtype == DType::int8;
     variable.type = {*tensor.type.dtype, to_dims(tensor.shape)};
     variable.initial =
-        filled(tensor.shape,
+        filled(file, tensor.shape,
                tensor_from_doubles(variable.type.dtype, {},
                                    {offset ? static_cast<double>(tensor.quantization->zero_points.front()) : 0}));
   }
@@ -57,34 +60,40 @@ class Surveyor {
     const auto [place, is_new] = visits_.try_emplace(index);
     Visit& known = place->second;
     require(is_new || known.finished, "subgraph {} calls itself", index);
-    require_supported(depth + known.height < kDeepestNesting, "subgraphs nest more than {} deep", kDeepestNesting);
-    budget_.spend(known.ops);
+    if (depth + known.height >= kDeepestNesting) {
+      fail(ErrorCode::limit, "subgraphs nest more than {} deep", kDeepestNesting);
+    }
+    count_.add(known.ops);
     if (!is_new) return known.height;
 
-    const int64_t spent_before = budget_.spent();
+    const int64_t counted_before = count_.total();
+    count_.add(1);
     int height = 0;
     const Subgraph subgraph = file_.subgraph(index);
     std::map<int64_t, size_t> handles;
     for (int64_t position = 0; position < subgraph.operators.size(); ++position) {
       const OperatorDef op = file_.op(subgraph, position);
-      budget_.spend_on(op);
+      count_.add_op(op);
       refuse_if_compiled(op);
       const Lowering* lowering = find_lowering(op);
       if (!lowering) {
-        result.unknown_ops.emplace_back(index, position);
+        result.unknown_ops[index].push_back(position);
         continue;
       }
       find_variables(subgraph, op, handles);
-      for (const int64_t callee : called_subgraphs(op.options(lowering->options))) {
-        height = std::max(height, 1 + visit(callee, depth + 1));
+      const Ints callees = called_subgraphs(op.options(lowering->options));
+      // A choice among many branches is a tree of choices between two.
+      const int levels = std::max(static_cast<int>(std::bit_width(callees.size() - 1)), 1);
+      for (const int64_t callee : callees) {
+        height = std::max(height, levels + visit(callee, depth + levels));
         if (op.name != "CALL_ONCE") {
           if (result.stateful.contains(callee)) result.stateful.insert(index);
-        } else if (std::ranges::count(result.initialisers, callee) == 0) {
+        } else if (initialisers_.insert(callee).second) {
           result.initialisers.push_back(callee);
         }
       }
     }
-    known = {true, height, budget_.spent() - spent_before};
+    known = {true, height, count_.total() - counted_before};
     return height;
   }
 
@@ -97,7 +106,7 @@ class Surveyor {
 
   size_t number_of(const std::string& name) {
     const auto [place, is_new] = result.variable_numbers.try_emplace(name, result.variables.size());
-    if (is_new) result.variables.push_back({name});
+    if (is_new) count_.add_port(name), result.variables.push_back({name});
     return place->second;
   }
 
@@ -105,7 +114,7 @@ class Surveyor {
     for (const int64_t input : op.inputs) {
       if (!subgraph.is_variable(input)) continue;
       const size_t number = number_of(variable_name(subgraph, input));
-      declare(result.variables[number], subgraph.tensor(input));
+      declare(file_, result.variables[number], subgraph.tensor(input));
       result.stateful.insert(subgraph.index);
     }
     if (op.name == "VAR_HANDLE") {
@@ -115,27 +124,17 @@ class Surveyor {
       result.stateful.insert(subgraph.index);
       if (op.inputs.empty() || !handles.contains(op.inputs.front())) return;
       const int64_t contents = op.outputs.empty() ? op.inputs.back() : op.outputs.front();
-      declare(result.variables[handles.at(op.inputs.front())], subgraph.tensor(contents));
+      declare(file_, result.variables[handles.at(op.inputs.front())], subgraph.tensor(contents));
     }
   }
 
   const File& file_;
-  Budget budget_;
+  OpCount count_;
+  std::set<int64_t> initialisers_;
   std::map<int64_t, Visit> visits_;
 };
 
 }  // namespace
-
-void Budget::spend(int64_t ops) {
-  constexpr int64_t kMostOps = 1'000'000;
-  spent_ += ops;
-  if (spent_ > kMostOps) fail(ErrorCode::limit, "the model has more than {} ops, with its subgraphs inlined", kMostOps);
-}
-
-void Budget::spend_on(const OperatorDef& op) {
-  constexpr int64_t kTensorsPerOp = 8;
-  spend(1 + (std::ssize(op.inputs) + std::ssize(op.outputs)) / kTensorsPerOp);
-}
 
 Survey survey_model(const File& file, const Ints& entries) {
   Surveyor surveyor(file);

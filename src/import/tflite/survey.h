@@ -15,17 +15,6 @@ struct Variable {
   Tensor initial;
 };
 
-/// Bounds the work on a model, whose subgraphs may be inlined many times and whose tables may be shared.
-class Budget {
- public:
-  void spend(int64_t ops);
-  void spend_on(const OperatorDef& op);
-  int64_t spent() const { return spent_; }
-
- private:
-  int64_t spent_ = 0;
-};
-
 /// What has to be known of the subgraphs that the entries can reach, before any is lowered.
 struct Survey {
   std::vector<Variable> variables;
@@ -34,8 +23,8 @@ struct Survey {
   std::vector<int64_t> initialisers;
   /// Those that use a variable, themselves or through another.
   std::set<int64_t> stateful;
-  /// The subgraph and position of each op that has no lowering.
-  std::vector<std::pair<int64_t, int64_t>> unknown_ops;
+  /// For each subgraph, the positions of the ops that have no lowering.
+  std::map<int64_t, Ints> unknown_ops;
 };
 
 /// Throws for subgraphs that call themselves, and for a model that was compiled for an accelerator.

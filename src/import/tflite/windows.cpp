@@ -73,8 +73,9 @@ Value* convolve_transposed(const Call& call, ops::Window window, const Values& i
     ops::ConvTranspose op{.window = std::move(window), .output_padding = Ints(axes)};
     op.window.pads = *known;
     for (size_t i = 0; i < axes; ++i) {
-      op.output_padding[i] = std::max<int64_t>(-(*known)[axes + i], 0);
-      op.window.pads[axes + i] += op.output_padding[i];
+      // A negative cut adds elements. The least int64 has no opposite, and inference refuses far less.
+      int64_t& cut = op.window.pads[axes + i];
+      if (cut < 0) op.output_padding[i] = -std::max(std::exchange(cut, 0), -INT64_MAX);
     }
     return call.emit(op, inputs);
   }

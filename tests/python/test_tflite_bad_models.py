@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
-from test_tflite_models import accumulator, branching, counting_loop, dense_model, refusal, sparse, thinned
+from test_tflite_models import accumulator, branching, counting_loop, dense_model, function, refusal, sparse, thinned
 from tflite_cases import floats, weights
 from tflite_writer import Model, Subgraph, constant, fed, narrow, one_op, options, result, table, variable
 
@@ -149,9 +149,10 @@ def test_lists_must_fit_the_outputs_and_the_axes_that_they_are_for():
     assert "60001 sizes for 1 outputs" in refusal(model, "invalid_model")
     settings = options("StablehloScatter", insertedWindowDims=[0], scatterDimsToOperandDims=[0], indexVectorDim=1)
     inputs = [fed(floats(3)), fed(np.zeros((2, 0), np.int32)), fed(floats(2))]
-    assert "0 coordinates for 1 axes" in refusal(
-        one_op("STABLEHLO_SCATTER", inputs, [result()], settings), "invalid_model"
-    )
+    model = Model()
+    settings.updateComputationSubgraphIndex = function(model, "ADD", 0.0, 0.0)
+    model.main.gives(model.main.op("STABLEHLO_SCATTER", inputs, result(), settings))
+    assert "0 coordinates for 1 axes" in refusal(model, "invalid_model")
 
 
 def test_a_huge_variable_is_refused():

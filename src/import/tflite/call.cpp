@@ -23,10 +23,7 @@ TensorDef Call::intermediate_tensor(size_t index) const {
 }
 
 Value* Call::stored(size_t index, int64_t least, int64_t most) const {
-  Value* x = stored(index);
-  require(x->rank() >= least, "input {} has {} dimensions; expected at least {}", index, x->rank(), least);
-  require(x->rank() <= most, "input {} has {} dimensions; expected at most {}", index, x->rank(), most);
-  return x;
+  return require_rank_within(stored(index), index, least, most);
 }
 
 Values Call::stored_from(size_t first) const {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "import/emitter.h"
+#include "import/lists.h"
 #include "import/tflite/scope.h"
 
 namespace offramp::tflite {
@@ -107,12 +108,6 @@ std::vector<T> part_of(const std::vector<T>& list, int64_t first, int64_t end) {
 template <class T>
 std::vector<T> part_of(const std::vector<T>& list, int64_t first) {
   return {list.begin() + first, list.end()};
-}
-
-template <class T>
-std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
 }
 
 }  // namespace offramp::tflite

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "import/formulas.h"
 #include "import/ranking.h"
 #include "import/tflite/lowerings.h"
 
@@ -99,19 +100,14 @@ Values dynamic_update_slice(const Call& call) {
 Values one_hot(const Call& call) {
   Value* places = call.cast(call.stored(0), DType::int64);
   const int64_t axis = resolve_axis(call.options().integer("axis"), places->rank() + 1);
-  Value* all = call.positions(call.as_scalar(call.list(1)), places->rank() - axis);
-  Value* hit = call.equal(call.unsqueeze(places, call.ints({axis})), all);
+  Value* hit = one_hot_mask(call, places, call.as_scalar(call.list(1)), axis);
   return {call.emit(ops::Select{}, {hit, call.as_scalar(call.stored(2)), call.as_scalar(call.stored(3))})};
 }
 
 Values reverse_sequence(const Call& call) {
   Value* x = call.stored(0, 2);
   const Ints axes = resolve_axes({call.options().integer("seq_dim"), call.options().integer("batch_dim")}, x->rank());
-  Value* lengths = call.with_trailing_axes(call.cast(call.stored(1, 1, 1), DType::int64), x->rank() - 1 - axes[1]);
-  Value* places = call.positions(call.dim(x->shape()[axes[0]]), x->rank() - 1 - axes[0]);
-  Value* mirrored = call.sub(call.sub(lengths, call.dim(1)), places);
-  Value* sources = call.select(call.less(places, lengths), mirrored, places);
-  return {call.emit(ops::GatherElements{axes[0]}, {x, call.expand(sources, x->shape())})};
+  return {reverse_starts(call, x, call.stored(1, 1, 1), axes[0], axes[1])};
 }
 
 Value* on_diagonal(const Call& call, const Dim& rows, const Dim& columns) {

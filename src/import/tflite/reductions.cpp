@@ -12,12 +12,7 @@ namespace {
 Value* reduced(const Call& call, ReduceKind kind, Value* x) {
   if (x->rank() == 0) return x;
   Value* axes = call.as_list(call.reshape(call.stored(1), Dims{product(call.stored(1)->shape())}));
-  if (std::optional<Ints> known = axes->ints()) {
-    for (int64_t& axis : *known) axis = resolve_axis(axis, x->rank());
-    std::ranges::sort(*known);
-    known->erase(std::unique(known->begin(), known->end()), known->end());
-    axes = call.ints(*known);
-  }
+  if (const std::optional<Ints> known = axes->ints()) axes = call.ints(distinct_axes(*known, x->rank()));
   Value* y = call.store(call.emit(ops::Reduce{kind}, {x, axes}), call.output_tensor());
   return call.options().flag("keep_dims") ? y : call.squeeze(y, axes);
 }

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "import/tflite/lowerings.h"
 
 // Ops that read shapes or change them.
@@ -24,10 +22,7 @@ Values reshape(const Call& call) {
 
 Values squeeze(const Call& call) {
   Value* x = call.stored(0);
-  Ints axes = call.options().integers("squeeze_dims");
-  for (int64_t& axis : axes) axis = resolve_axis(axis, x->rank());
-  std::ranges::sort(axes);
-  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
+  Ints axes = distinct_axes(call.options().integers("squeeze_dims"), x->rank());
   if (!axes.empty()) return {call.squeeze(x, call.ints(axes))};
 
   const Ints declared = call.input_tensor(0).signature;

@@ -2,6 +2,7 @@
 #include <limits>
 #include <utility>
 
+#include "import/formulas.h"
 #include "import/tflite/lowerings.h"
 #include "import/tflite/tensor_lists.h"
 
@@ -113,24 +114,11 @@ Values strided_slice(const Call& call) {
   return {call.unsqueeze(call.squeeze(bounds.apply(call, x), call.ints(dropped)), call.ints(added))};
 }
 
-Values cut(const Call& call, Value* x, int64_t axis, const Dims& sizes) {
-  Values parts;
-  parts.reserve(sizes.size());
-  Dim start = 0;
-  for (const Dim& size : sizes) {
-    parts.push_back(call.slice(x, axis, start, start + size));
-    start = start + size;
-  }
-  require(may_equal(start, x->shape()[axis]), "parts of {} do not make up a size of {}", to_string(sizes),
-          to_string(x->shape()[axis]));
-  return parts;
-}
-
 Values split(const Call& call) {
   Value* x = call.stored(1);
   const int64_t axis = call.axis(0, x->rank());
   require(call.output_count() > 0, "it has no outputs");
-  return cut(call, x, axis, Dims(call.output_count(), floor_div(x->shape()[axis], call.output_count())));
+  return split_into(call, x, axis, Dims(call.output_count(), floor_div(x->shape()[axis], call.output_count())));
 }
 
 /// One size may be -1, for the rest.
@@ -146,19 +134,17 @@ Values split_v(const Call& call) {
     Dim rest = x->shape()[axis] - 1;
     for (const Dim& size : sizes) rest = rest - size;
     if (const auto open = std::ranges::find(sizes, -1); open != sizes.end()) *open = rest;
-    for (const Dim& size : sizes)
-      require(!size.is_static() || size.value() >= 0, "a part has the size {}", size.value());
   } else {
     Value* rest = call.sub(call.dim(x->shape()[axis] - 1), call.reduce(ReduceKind::sum, given, {0}));
     sizes = call.sizes(call.select(call.less(given, call.dim(0)), rest, given));
   }
-  return cut(call, x, axis, sizes);
+  return split_into(call, x, axis, sizes);
 }
 
 Values unpack(const Call& call) {
   Value* x = call.stored(0);
   const int64_t axis = resolve_axis(call.options().integer("axis"), x->rank());
-  Values parts = cut(call, x, axis, Dims(call.output_count(), 1));
+  Values parts = split_into(call, x, axis, Dims(call.output_count(), 1));
   for (Value*& part : parts) part = call.squeeze(part, call.ints({axis}));
   return parts;
 }

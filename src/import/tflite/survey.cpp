@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/limits.h"
+#include "import/names.h"
 #include "import/tflite/constants.h"
 #include "import/tflite/lowerings.h"
 #include "import/tflite/op_count.h"
@@ -106,7 +107,7 @@ class Surveyor {
 
   size_t number_of(const std::string& name) {
     const auto [place, is_new] = result.variable_numbers.try_emplace(name, result.variables.size());
-    if (is_new) count_.add_port(name), result.variables.push_back({name});
+    if (is_new) result.variables.push_back({name});
     return place->second;
   }
 
@@ -147,7 +148,7 @@ std::string variable_name(const Subgraph& subgraph, int64_t tensor) {
 }
 
 std::string variable_name(const Options& var_handle) {
-  return fmt::format("variable:{}/{}", var_handle.text("container"), var_handle.text("shared_name"));
+  return shortened(fmt::format("variable:{}/{}", var_handle.text("container"), var_handle.text("shared_name")));
 }
 
 }  // namespace offramp::tflite

@@ -94,3 +94,10 @@ def test_a_size_that_comes_from_data_is_still_checked():
     session = load(parse("(float[n] x) => (y) { i = NonZero(x) s = Squeeze(i) y = Concat<axis = 0>(s, s) }"))
     assert session.run({"x": np.float32([0, 1, 1])})["y"].tolist() == [1, 2, 1, 2]
     assert "cannot remove a dynamic axis of size 1" in run_error(session, x=np.float32([0, 1, 0]))
+
+
+def test_of_a_squeeze_of_such_a_size_the_count_is_known_and_the_shape_is_not():
+    text = "(float[n] x) => (y) {{ i = NonZero(x) s = Squeeze(i) y = {}(s) }}"
+    x = np.float32([0, 1, 0])
+    assert_as_onnx_runtime(parse(text.format("Size")), {"x": x})
+    assert "cannot remove a dynamic axis of size 1" in run_error(load(parse(text.format("Shape"))), x=x)

@@ -1,20 +1,18 @@
 #include "import/onnx/lowerer.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
 #include "import/names.h"
 #include "import/onnx/item_lowerings.h"
 #include "import/onnx/lowerings.h"
+#include "import/onnx/squeeze.h"
 
 namespace offramp::onnx {
 namespace {
 
 constexpr int64_t kOldestOpset = 6;
 constexpr int64_t kNewestOpset = 27;
-/// Each level of control flow may build its body several times, so this bounds work that would grow exponentially.
-constexpr int kMostVisits = 1024;
 
 Attributes resolve_attributes(const NodeProto& node, const Scope& scope) {
   Attributes attributes;
@@ -35,12 +33,6 @@ size_t bytes_of(const AttributeProto& attribute) {
 }
 
 size_t bytes_of_op(const NodeProto& node) { return node.domain.size() + node.op_type.size() + node.overload.size(); }
-
-/// Whether the op's result depends on its input's shape, and on none of its elements.
-bool only_measures(std::string_view op_type) {
-  constexpr std::array kOps{"EyeLike", "RandomNormalLike", "RandomUniformLike", "Shape", "Size"};
-  return std::ranges::find(kOps, op_type) != kOps.end();
-}
 
 /// Counts one level for as long as it lives.
 class Nested {
@@ -121,23 +113,6 @@ Call Lowerer::call_for(const Site& site) {
           std::move(inputs),       site.attributes, site.used_outputs};
 }
 
-/// A node without a name is called after its op and its first output.
-const std::string& Lowerer::source_name(const NodeProto& node, const Scope& scope) {
-  Visits& visits = visits_[{&node, scope.prefix}];
-  if (++visits.count > kMostVisits) {
-    fail(ErrorCode::limit, "control flow is so tangled that node {} would be compiled more than {} times",
-         quote_if_needed(visits.source), kMostVisits);
-  }
-  if (visits.count > 1) return visits.source;
-  const std::string_view output = node.outputs.empty() ? "" : node.outputs.front();
-  const std::string own = node.name.empty() ? fmt::format("{}_{}", node.op_type, output) : std::string(node.name);
-  effort_.spend(0, own.size());
-  const std::string name = shortened(scope.prefix + own);
-  visits.source = name;
-  while (!sources_.try_emplace(visits.source, 0).second) visits.source = fmt::format("{}.{}", name, ++sources_[name]);
-  return visits.source;
-}
-
 Bindings Lowerer::lower_graph(const GraphProto& graph, Scope& scope) {
   const Schedule& order = scheduler_.schedule(graph);
   lower_nodes({order, 0, order.nodes.size()}, scope);
@@ -164,7 +139,7 @@ Items Lowerer::lower_body(const GraphProto& graph, const Items& inputs, const Sc
 }
 
 Site Lowerer::site_of(const NodeProto& node, const Schedule& order, Scope& scope) {
-  Site site{node, scope, source_name(node, scope), {}, resolve_attributes(node, scope), {}};
+  Site site{node, scope, sources_.visit(node, scope.prefix), {}, resolve_attributes(node, scope), {}};
   // A lowering may make a value for each input and output, and each value is named after the node.
   effort_.spend(1, bytes_of_op(node) + site.source.size() * (1 + node.inputs.size() + node.outputs.size()));
   for (const AttributeProto& attribute : node.attributes) effort_.spend(1, bytes_of(attribute));
@@ -231,7 +206,7 @@ Bindings Lowerer::lower_op(const Site& site) {
     if (input.item) input.item = Item::tensor(as_tensor(Emitter(site.scope.target.graph), *input.item));
   }
   const Call call = call_for(on_tensors);
-  if (only_measures(site.node.op_type)) site.scope.target.measured.push_back(call.input(0));
+  if (Value* x = measured_by(site.node.op_type, call.optional_input(0))) site.scope.target.measured.push_back(x);
   for (Value* value : lower_as(op_label(site.node), call)) {
     results.push_back(value ? Binding{Item::tensor(value)} : Binding{});
   }
@@ -287,8 +262,7 @@ void Lowerer::check_names(const GraphProto& graph, const Scope& scope) {
     if (const FunctionProto* function = functions_.find(node)) {
       check_names(function->body, scope);
     } else if (!find_signature(node)) {
-      const auto visited = visits_.find({&node, scope.prefix});
-      refuse(node, visited != visits_.end() ? visited->second.source : source_name(node, scope), "");
+      refuse(node, sources_.name_of(node, scope.prefix), "");
     }
     for (const AttributeProto& attribute : node.attributes) {
       if (attribute.graph) check_names(*attribute.graph, scope);

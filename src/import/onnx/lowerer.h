@@ -5,6 +5,7 @@
 #include "import/onnx/functions.h"
 #include "import/onnx/schedule.h"
 #include "import/onnx/scope.h"
+#include "import/onnx/sources.h"
 #include "import/refusals.h"
 
 namespace offramp::onnx {
@@ -56,12 +57,6 @@ class Lowerer {
   Scheduler& scheduler() { return scheduler_; }
 
  private:
-  struct Visits {
-    std::string source;
-    int count = 0;
-  };
-
-  const std::string& source_name(const NodeProto& node, const Scope& scope);
   Site site_of(const NodeProto& node, const Schedule& order, Scope& scope);
   /// Returns how many of the nodes in `rest` it has lowered too.
   size_t lower_node(const Site& site, const Stretch& rest);
@@ -78,12 +73,9 @@ class Lowerer {
   const Functions functions_;
   Effort effort_;
   Scheduler scheduler_{effort_};
+  Sources sources_{effort_};
   /// The calls of `lower_nodes` that are under way.
   int depth_ = 0;
-  /// By node and prefix. Control flow may lower a node several times.
-  std::map<std::pair<const NodeProto*, std::string>, Visits> visits_;
-  /// The nodes' names, each with the last suffix that was tried on it.
-  std::unordered_map<std::string, int> sources_;
   std::set<std::string> refused_sources_;
 };
 

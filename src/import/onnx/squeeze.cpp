@@ -1,6 +1,7 @@
 #include "import/onnx/squeeze.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_set>
 
 #include "import/control.h"
@@ -78,6 +79,12 @@ Value* UncheckedOutputs::rebuild(const Value* y, const Values& shaped) {
   for (Value*& x : inputs) x = std::ranges::count(shaped, x) > 0 ? known_[x] : x;
   graph_.set_origin(y->producer->sources, y->stem);
   return graph_.add(y->producer->op, inputs);
+}
+
+Value* measured_by(std::string_view op_type, Value* x) {
+  if (x && op_type == "Size") return before_squeeze_check(x);
+  constexpr std::array kOps{"EyeLike", "RandomNormalLike", "RandomUniformLike", "Shape"};
+  return std::ranges::find(kOps, op_type) != kOps.end() ? x : nullptr;
 }
 
 Value* squeezes_hold(const Emitter& e, const Values& measured) {

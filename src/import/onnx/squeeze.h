@@ -30,6 +30,9 @@ class UncheckedOutputs {
   std::unordered_map<const Value*, Value*> known_;
 };
 
+/// The value whose shape, and none of whose elements, an op takes from its input `x`. Null for most ops.
+Value* measured_by(std::string_view op_type, Value* x);
+
 /// A check dies with the last reader of its elements, though a reader of a shape relies on it too. This gives the bool
 /// that says that all the checks before the `measured` values hold, or null if there are none.
 Value* squeezes_hold(const Emitter& e, const Values& measured);

@@ -7,7 +7,7 @@
 namespace offramp {
 
 void Effort::spend(size_t things, size_t bytes) {
-  // Room for kMostNodes ordinary nodes.
+  // Room for about kMostNodes ordinary nodes.
   constexpr size_t kMostEffort = size_t{2} << 30;
   constexpr size_t kBytesOfAThing = 128;
   stop_if_asked();

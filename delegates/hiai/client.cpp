@@ -7,14 +7,12 @@
 namespace offramp::delegate::hiai {
 namespace {
 
-constexpr size_t greatest_model = size_t{200} << 20;
-
 Library open_library(const std::optional<std::string>& path) {
-  if (path) return Library(*path);
+  if (path) return home.load(*path);
   for (const char* place : {"/vendor/lib64/libai_client.so", "/system/lib64/libhiai_foundation.huawei.so"}) {
-    if (dlopen(place, RTLD_NOW | RTLD_LOCAL)) return Library(place);
+    if (dlopen(place, RTLD_NOW | RTLD_LOCAL)) return home.load(place);
   }
-  return Library("libai_client.so");
+  return home.load("libai_client.so");
 }
 
 std::string supported_rom(const Library& library) {

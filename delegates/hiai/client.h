@@ -2,9 +2,15 @@
 
 #include <optional>
 
+#include "common/fork.h"
 #include "hiai/api.h"
 
 namespace offramp::delegate::hiai {
+
+inline constinit Home home{"HiAI"};
+
+/// In bytes, once it is built.
+constexpr size_t greatest_model = size_t{200} << 20;
 
 class Client {
  public:

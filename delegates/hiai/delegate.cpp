@@ -1,4 +1,5 @@
-#include "common/frequency.h"
+#include "common/fields.h"
+#include "common/options.h"
 #include "hiai/client.h"
 #include "hiai/emitters.h"
 #include "offramp/delegate/device.h"
@@ -7,17 +8,10 @@ namespace offramp::delegate::hiai {
 namespace {
 
 Model translate(const Graph& graph, const std::string& rom) {
-  static const Emitters emitters = [] {
-    Emitters all = elementwise_emitters();
-    for (const auto family : {axis_emitters, product_emitters, image_emitters, movement_emitters}) all.merge(family());
-    return all;
-  }();
+  static const EmitterTable<Emitter> emitters(
+      "HiAI has no ", {elementwise_emitters, axis_emitters, product_emitters, image_emitters, movement_emitters});
   Builder builder(graph, rom);
-  for (const Node& node : graph.nodes) {
-    const auto found = emitters.find(node.op);
-    if (found == emitters.end()) throw std::runtime_error("HiAI has no " + node.op);
-    found->second(builder, node);
-  }
+  for (const Node& node : graph.nodes) emitters[node.op](builder, node);
   return builder.finish(graph);
 }
 
@@ -69,13 +63,9 @@ class LoadedModels : public Compiled {
     }
   }
 
-  /// Each model, after its size.
   std::string save() override {
     std::string saved;
-    for (const BuiltModel& model : models_) {
-      const auto size = static_cast<uint32_t>(model.bytes.size());
-      saved.append(reinterpret_cast<const char*>(&size), sizeof size).append(model.bytes);
-    }
+    for (const BuiltModel& model : models_) put_field<uint32_t>(saved, model.bytes);
     return saved;
   }
 
@@ -86,15 +76,10 @@ class LoadedModels : public Compiled {
   std::vector<Manager> managers_;
 };
 
-std::string_view take(std::string_view& saved, size_t size) {
-  require(size <= saved.size(), "the cached models are cut short");
-  return std::exchange(saved, saved.substr(size)).substr(0, size);
-}
-
 class Npu : public Device {
  public:
   Npu(const Options& options, const Host& /*host*/)
-      : frequency_(read_frequency(options)), client_(options.text("library")) {}
+      : frequency_(read_frequency(options)), client_(read_library(options)) {}
 
   static std::vector<Listing> list(const Options& options, const Host& host) {
     return {{"Kirin NPU, ROM " + Npu(options, host).client_.rom()}};
@@ -122,11 +107,12 @@ class Npu : public Device {
     std::vector<BuiltModel> models;
     models.reserve(bundle.graphs.size());
     for (const Graph& graph : bundle.graphs) {
-      uint32_t size = 0;
-      std::memcpy(&size, take(saved, sizeof size).data(), sizeof size);
-      models.push_back(built_model(bundle, graph, std::string(take(saved, size))));
+      const std::string_view bytes = take_field<uint32_t>(saved);
+      require(!bytes.empty() && bytes.size() <= greatest_model, kDamagedSave);
+      models.push_back(built_model(bundle, graph, std::string(bytes)));
       require(client_.is_compatible(models.back().bytes), "HiAI says that the cached model no longer suits the NPU");
     }
+    require(saved.empty(), kDamagedSave);
     return std::make_unique<LoadedModels>(client_, std::move(models), frequency_);
   }
 
@@ -141,6 +127,6 @@ class Npu : public Device {
 const offramp_delegate* offramp_get_delegate() {
   using namespace offramp::delegate;
   static constexpr offramp_delegate table =
-      make_table<hiai::Npu>("hiai", "frequency,library", "not verified on hardware");
+      make_table_at<hiai::Npu, hiai::home>("hiai", "frequency,library", "not verified on hardware");
   return &table;
 }

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "common/emitters.h"
 #include "hiai/builder.h"
 
 namespace offramp::delegate::hiai {
 
 /// Adds the ops for a node, or throws the reason why HiAI cannot take it.
 using Emitter = void (*)(Builder& graph, const Node& node);
-using Emitters = std::map<std::string_view, Emitter>;
+using Emitters = EmitterTable<Emitter>::Family;
 
 Emitters elementwise_emitters();
 Emitters axis_emitters();

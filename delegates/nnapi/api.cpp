@@ -17,7 +17,7 @@ Level runtime_level(const Library& library) {
 
 }  // namespace
 
-Api::Api(const std::string& path) : library(path), level(runtime_level(library)) {}
+Api::Api(const std::string& path) : library(home.load(path)), level(runtime_level(library)) {}
 
 void check_status(const char* function, int status) {
   static constexpr std::array meanings{"",

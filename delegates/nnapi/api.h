@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "common/fork.h"
 #include "offramp/delegate/library.h"
 
 // The part of libneuralnetworks.so that we call. It is declared here so that no NDK is needed, and so that one build
@@ -109,6 +110,8 @@ struct Function {
 };
 
 /// A function that is newer than `level` must not be called.
+inline constinit Home home{"NNAPI"};
+
 struct Api {
   explicit Api(const std::string& path);
 

@@ -108,7 +108,7 @@ class NnapiDevice : public Device {
 
 const offramp_delegate* offramp_get_delegate() {
   using namespace offramp::delegate;
-  static constexpr offramp_delegate table = make_table<nnapi::NnapiDevice>(
+  static constexpr offramp_delegate table = make_table_at<nnapi::NnapiDevice, nnapi::home>(
       "nnapi", "library,devices,only_accelerators,no_cpu_device,relax_fp16,preference",
       "tested on Android's runtime with its reference device, built for Linux, and not yet on a phone");
   return &table;

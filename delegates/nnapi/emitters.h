@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/emitters.h"
 #include "nnapi/network.h"
 #include "nnapi/tensors.h"
 
@@ -11,7 +12,7 @@ Network translate(const Graph& graph, Level level);
 /// Adds the operations for a node, whose inputs are the network's own tensors. The result has the output's elements
 /// and encoding, under any shape.
 using Emitter = Tensor (*)(Network&, const Node&);
-using Emitters = std::map<std::string_view, Emitter>;
+using Emitters = EmitterTable<Emitter>::Family;
 
 Emitters elementwise_emitters();
 Emitters axis_emitters();

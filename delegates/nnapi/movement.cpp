@@ -34,8 +34,8 @@ Tensor permuted_in_steps(Network& network, Tensor x, const Ints& order) {
     const int64_t begin = run - current.begin();
     const int64_t end = run_end - current.begin();
     const Ints sizes = reordered_shape(shape, current);
-    const Ints parts{product(sizes, 0, place), product(sizes, place, begin), product(sizes, begin, end),
-                     product(sizes, end, rank)};
+    const Ints parts{count_of(sizes, 0, place), count_of(sizes, place, begin), count_of(sizes, begin, end),
+                     count_of(sizes, end, rank)};
     x = permuted(network, viewed(x, parts), {0, 2, 1, 3});
     std::rotate(current.begin() + place, run, run_end);
   }

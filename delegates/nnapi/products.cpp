@@ -36,7 +36,8 @@ Tensor as_weights(Network& network, const Tensor& b, bool is_transposed) {
 Tensor batched(Network& network, const Tensor& x, const Tensor& output) {
   Ints shape = output.shape;
   std::copy(x.shape.end() - 2, x.shape.end(), shape.end() - 2);
-  return viewed(expanded(network, x, shape), {product(shape, 0, output.rank() - 2), x.shape.end()[-2], x.shape.back()});
+  return viewed(expanded(network, x, shape),
+                {count_of(shape, 0, output.rank() - 2), x.shape.end()[-2], x.shape.back()});
 }
 
 /// The matrix of x that the output's matrix `index` is made from.
@@ -58,7 +59,7 @@ Tensor matrix_for(Network& network, const Tensor& x, const Tensor& output, int64
 
 Tensor unrolled_product(Network& network, const Node& node) {
   const Tensor& output = node.output();
-  const int64_t count = product(output.shape, 0, output.rank() - 2);
+  const int64_t count = count_of(output.shape, 0, output.rank() - 2);
   require(count <= kMostUnrolled, "there are too many matrices to multiply one by one, without BATCH_MATMUL");
   const Tensor weights = as_weights(network, node.input(1), node.flag("transpose_b"));
   std::vector<Tensor> parts(count);
@@ -74,7 +75,7 @@ Tensor emit_matmul(Network& network, const Node& node) {
   const Tensor& b = node.input(1);
   const Tensor& bias = node.input(2);
   const Tensor& output = node.output();
-  if (product(b.shape, 0, b.rank() - 2) == 1 && a.dtype != DType::int32) {
+  if (count_of(b.shape, 0, b.rank() - 2) == 1 && a.dtype != DType::int32) {
     Tensor matrix = viewed(b, {b.shape.end() - 2, b.shape.end()});
     matrix.axis -= b.rank() - 2;
     return dense(network, a, as_weights(network, matrix, node.flag("transpose_b")), bias, output);

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "common/options.h"
 #include "offramp/delegate/graph.h"
 
 namespace offramp::delegate::nnapi {
@@ -31,7 +32,7 @@ std::string described(const std::vector<DeviceInfo>& devices) {
 }  // namespace
 
 Settings::Settings(const Options& options)
-    : library(options.text("library").value_or("libneuralnetworks.so")),
+    : library(read_library(options).value_or("libneuralnetworks.so")),
       relax_fp16(options.flag("relax_fp16").value_or(true)),
       only_accelerators(options.flag("only_accelerators").value_or(false)),
       no_cpu_device(options.flag("no_cpu_device").value_or(false)),

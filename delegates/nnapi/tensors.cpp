@@ -2,10 +2,6 @@
 
 namespace offramp::delegate::nnapi {
 
-int64_t product(const Ints& shape, int64_t begin, int64_t end) {
-  return std::accumulate(shape.begin() + begin, shape.begin() + end, int64_t{1}, std::multiplies());
-}
-
 Tensor viewed(Tensor x, Ints shape) {
   const int64_t size = x.size();
   x.shape = std::move(shape);
@@ -16,16 +12,11 @@ Tensor viewed(Tensor x, Ints shape) {
 Ints folded(const Ints& shape) {
   const int64_t rank = std::ssize(shape);
   if (rank <= 4) return shape;
-  return {product(shape, 0, rank - 3), shape[rank - 3], shape[rank - 2], shape[rank - 1]};
+  return {count_of(shape, 0, rank - 3), shape[rank - 3], shape[rank - 2], shape[rank - 1]};
 }
 
 Ints around(const Ints& shape, int64_t axis) {
-  return {product(shape, 0, axis), shape[axis], product(shape, axis + 1, std::ssize(shape))};
-}
-
-Ints with_rank(Ints shape, int64_t rank) {
-  shape.insert(shape.begin(), rank - std::ssize(shape), 1);
-  return shape;
+  return {count_of(shape, 0, axis), shape[axis], count_of(shape, axis + 1, std::ssize(shape))};
 }
 
 std::vector<Ints> merged(std::vector<Ints> shapes) {

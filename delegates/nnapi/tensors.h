@@ -3,20 +3,17 @@
 #include <optional>
 
 #include "common/constants.h"
+#include "common/tensors.h"
 #include "offramp/delegate/graph.h"
 
 // Shapes and constants. Nothing here adds an operation.
 
 namespace offramp::delegate::nnapi {
 
-inline bool is_float(const Tensor& x) { return x.dtype == DType::float32 || x.dtype == DType::float16; }
 inline bool is_per_channel(const Tensor& x) { return x.scales.size() > 1; }
 inline bool same_encoding(const Tensor& a, const Tensor& b) {
   return a.dtype == b.dtype && a.scales == b.scales && a.zero_points == b.zero_points;
 }
-
-/// Of the sizes from `begin` to before `end`.
-int64_t product(const Ints& shape, int64_t begin, int64_t end);
 
 /// The same elements under another shape.
 Tensor viewed(Tensor x, Ints shape);
@@ -26,9 +23,6 @@ Ints folded(const Ints& shape);
 
 /// [before, shape[axis], after]
 Ints around(const Ints& shape, int64_t axis);
-
-/// With leading axes of size 1.
-Ints with_rank(Ints shape, int64_t rank);
 
 /// Shapes that broadcast, with each run of axes that broadcast alike merged into one.
 std::vector<Ints> merged(std::vector<Ints> shapes);

@@ -3,24 +3,13 @@
 namespace offramp::delegate::nnapi {
 namespace {
 
-Emitter find_emitter(const std::string& op) {
-  static const Emitters emitters = [] {
-    Emitters all;
-    for (const auto family :
-         {elementwise_emitters, axis_emitters, movement_emitters, product_emitters, image_emitters, box_emitters}) {
-      all.merge(family());
-    }
-    return all;
-  }();
-  const auto found = emitters.find(op);
-  require(found != emitters.end(), "NNAPI has no operation for " + op);
-  return found->second;
-}
-
 std::vector<Tensor> emit(Network& network, const Node& node) {
+  static const EmitterTable<Emitter> emitters(
+      "NNAPI has no operation for ",
+      {elementwise_emitters, axis_emitters, movement_emitters, product_emitters, image_emitters, box_emitters});
   if (node.op == "rnn") return emit_rnn(network, node);
   if (node.op == "lstm") return emit_lstm(network, node);
-  return {find_emitter(node.op)(network, node)};
+  return {emitters[node.op](network, node)};
 }
 
 class Translation {

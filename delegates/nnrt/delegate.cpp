@@ -1,16 +1,19 @@
-#include "common/frequency.h"
+#include "common/fork.h"
+#include "common/options.h"
 #include "nnrt/emitters.h"
 #include "nnrt/program.h"
 
 namespace offramp::delegate::nnrt {
 namespace {
 
+constinit Home home{"NNRt"};
+
 struct Choices {
   explicit Choices(const Options& options)
       : frequency(read_frequency(options)),
         fp16(options.flag("fp16").value_or(true)),
         device(options.text("device")),
-        library(options.text("library").value_or("libneural_network_runtime.so")) {}
+        library(read_library(options).value_or("libneural_network_runtime.so")) {}
 
   int32_t frequency;
   bool fp16;
@@ -76,11 +79,11 @@ struct Programs : Compiled {
 class Npu : public Device {
  public:
   Npu(const Options& options, const Host& /*host*/)
-      : choices_(options), api_{Library(choices_.library)}, device_(choose_device(api_, choices_.device)) {}
+      : choices_(options), api_{home.load(choices_.library)}, device_(choose_device(api_, choices_.device)) {}
 
   static std::vector<Listing> list(const Options& options, const Host& /*host*/) {
     std::vector<Listing> listings;
-    for (const Found& device : find_devices(Api{Library(Choices(options).library)})) {
+    for (const Found& device : find_devices(Api{home.load(Choices(options).library)})) {
       listings.push_back({device.name, device.problem()});
     }
     return listings;
@@ -129,6 +132,6 @@ class Npu : public Device {
 const offramp_delegate* offramp_get_delegate() {
   using namespace offramp::delegate;
   static constexpr offramp_delegate table =
-      make_table<nnrt::Npu>("nnrt", "device,fp16,frequency,library", "not verified on hardware");
+      make_table_at<nnrt::Npu, nnrt::home>("nnrt", "device,fp16,frequency,library", "not verified on hardware");
   return &table;
 }

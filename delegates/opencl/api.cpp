@@ -1,8 +1,5 @@
 #include "opencl/api.h"
 
-#include <unistd.h>
-
-#include <atomic>
 #include <map>
 
 #include "offramp/delegate/graph.h"
@@ -10,9 +7,6 @@
 
 namespace offramp::delegate::opencl {
 namespace {
-
-/// The process that first loaded a driver.
-std::atomic<pid_t> first_process = 0;
 
 // A desktop's loader, what Android lets an app open by name, and the files themselves for a command.
 constexpr const char* kUsualPlaces[] = {"libOpenCL.so.1",
@@ -29,15 +23,8 @@ constexpr const char* kUsualPlaces[] = {"libOpenCL.so.1",
 
 }  // namespace
 
-bool is_forked() { return first_process != 0 && first_process != getpid(); }
-
-void require_unforked() {
-  require(!is_forked(), "OpenCL cannot be used in a process that was forked after it was opened");
-}
-
 Api::Api(const std::string& path) {
-  const Library library(path);
-  first_process = getpid();
+  const Library library = home.load(path);
   // The library of Pixel phones only hands out the driver's functions, and only once it is told to.
   auto* const look_up = library.find<void*(const char*)>("loadOpenCLPointer");
   if (auto* const enable = library.find<void()>("enableOpenCL"); enable && look_up) enable();
@@ -52,7 +39,7 @@ Api::Api(const std::string& path) {
 }
 
 Api find_api(const std::optional<std::string>& library) {
-  require_unforked();
+  home.require_here();
   if (library) return Api(*library);
   // One that is linked or preloaded, as a debugger's is, must be the only one.
   if (Dl_info loaded{}; dladdr(dlsym(RTLD_DEFAULT, "clGetPlatformIDs"), &loaded)) return Api(loaded.dli_fname);

@@ -7,6 +7,8 @@
 
 // What the delegate uses of OpenCL 1.2, in its own names. Every object is a pointer.
 
+#include "common/fork.h"
+
 namespace offramp::delegate::opencl {
 
 using Status = int32_t;
@@ -93,16 +95,12 @@ Api find_api(const std::optional<std::string>& library);
 /// Throws unless the call has succeeded, with what its status means.
 void expect_success(Status status, const char* call);
 
-/// A driver's threads and connections do not survive a fork, so that any call to it would hang.
-bool is_forked();
-void require_unforked();
+inline constinit Home home{"OpenCL"};
 
 struct Releaser {
   Status (*release)(Object);
 
-  void operator()(Object object) const {
-    if (!is_forked()) release(object);
-  }
+  void operator()(Object object) const { release(object); }
 };
 using Handle = std::unique_ptr<void, Releaser>;
 

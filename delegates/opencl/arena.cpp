@@ -8,8 +8,6 @@ struct Life {
   int storage;
   size_t first;
   size_t last;
-
-  bool overlaps(const Life& other) const { return first <= other.last && other.first <= last; }
 };
 
 std::vector<Life> lives_in(const Schedule& schedule) {
@@ -18,11 +16,10 @@ std::vector<Life> lives_in(const Schedule& schedule) {
   size_t time = 0;
   for (const Routine& routine : schedule.routines) {
     for (const Launch& launch : routine.launches) {
-      for (const Argument& argument : launch.arguments) {
-        const Slot* slot = std::get_if<Slot>(&argument);
-        if (!slot || slot->index < 0 || schedule.storages[slot->index].kind != Storage::Kind::scratch) continue;
-        if (places.try_emplace(slot->index, lives.size()).second) lives.push_back({slot->index, time, time});
-        lives[places[slot->index]].last = time;
+      for (const int storage : storages_of(launch)) {
+        if (schedule.storages[storage].kind != Storage::Kind::scratch) continue;
+        if (places.try_emplace(storage, lives.size()).second) lives.push_back({storage, time, time});
+        lives[places[storage]].last = time;
       }
       ++time;
     }
@@ -34,21 +31,23 @@ std::vector<Life> lives_in(const Schedule& schedule) {
 
 /// The largest choose first, and each takes the smallest buffer that is free for it.
 Arena plan_arena(const Schedule& schedule) {
-  std::vector<Life> lives = lives_in(schedule);
-  std::ranges::stable_sort(lives, std::greater(),
-                           [&](const Life& life) { return schedule.storages[life.storage].bytes; });
+  std::multimap<size_t, Life, std::greater<>> lives;
+  for (const Life& life : lives_in(schedule)) lives.emplace(schedule.storages[life.storage].bytes, life);
   Arena arena{{}, std::vector(schedule.storages.size(), -1)};
-  std::vector<std::vector<Life>> tenants;
-  for (const Life& life : lives) {
-    const auto overlaps = [&](const Life& other) { return life.overlaps(other); };
+  // For each buffer, the last launch of each of its tenants, by the first.
+  std::vector<std::map<size_t, size_t>> tenants;
+  for (const auto& [bytes, life] : lives) {
     int place = static_cast<int>(tenants.size()) - 1;
-    while (place >= 0 && std::ranges::any_of(tenants[place], overlaps)) --place;
+    for (; place >= 0; --place) {
+      const auto later = tenants[place].upper_bound(life.last);
+      if (later == tenants[place].begin() || std::prev(later)->second < life.first) break;
+    }
     if (place < 0) {
       place = static_cast<int>(tenants.size());
       tenants.emplace_back();
-      arena.sizes.push_back(schedule.storages[life.storage].bytes);
+      arena.sizes.push_back(bytes);
     }
-    tenants[place].push_back(life);
+    tenants[place].emplace(life.first, life.last);
     arena.places[life.storage] = place;
   }
   return arena;

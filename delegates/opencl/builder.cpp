@@ -10,17 +10,10 @@ namespace offramp::delegate::opencl {
 namespace {
 
 Emitter emitter_for(const std::string& op) {
-  static const Emitters all = [] {
-    Emitters emitters;
-    for (const auto add : {add_element_wise_emitters, add_movement_emitters, add_product_emitters, add_set_emitters,
-                           add_image_emitters}) {
-      add(emitters);
-    }
-    return emitters;
-  }();
-  const auto found = all.find(op);
-  require(found != all.end(), "it has no kernel for " + op);
-  return found->second;
+  static const EmitterTable<Emitter> emitters(
+      "it has no kernel for ",
+      {element_wise_emitters, movement_emitters, product_emitters, set_emitters, image_emitters});
+  return emitters[op];
 }
 
 }  // namespace
@@ -103,11 +96,7 @@ Slot Builder::derive(const Tensor& source, size_t bytes, const std::function<Lau
 }
 
 void require_reals(const Node& node) {
-  for (const Tensor& input : node.inputs) require(!input || is_real(input), "its " + node.op + " takes only floats");
-}
-
-int64_t count_of(const Ints& shape, int64_t begin, int64_t end) {
-  return std::accumulate(shape.begin() + begin, shape.begin() + end, int64_t{1}, std::multiplies());
+  for (const Tensor& input : node.inputs) require(!input || is_float(input), "its " + node.op + " takes only floats");
 }
 
 }  // namespace offramp::delegate::opencl

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "common/emitters.h"
+#include "common/tensors.h"
 #include "opencl/fusion.h"
 #include "opencl/schedule.h"
 
@@ -41,24 +43,19 @@ class Builder {
 };
 
 using Emitter = void (*)(Builder&, const Fused&);
-using Emitters = std::map<std::string, Emitter, std::less<>>;
+using Emitters = EmitterTable<Emitter>::Family;
 
-void add_element_wise_emitters(Emitters& emitters);
-void add_movement_emitters(Emitters& emitters);
-void add_product_emitters(Emitters& emitters);
-void add_set_emitters(Emitters& emitters);
-void add_image_emitters(Emitters& emitters);
+Emitters element_wise_emitters();
+Emitters movement_emitters();
+Emitters product_emitters();
+Emitters set_emitters();
+Emitters image_emitters();
 
 inline bool is_one_of(std::string_view op, std::initializer_list<std::string_view> ops) {
   return std::ranges::count(ops, op) > 0;
 }
 
-inline bool is_real(const Tensor& tensor) { return tensor.dtype == DType::float32 || tensor.dtype == DType::float16; }
-
 /// Throws unless each of the node's inputs is of floats.
 void require_reals(const Node& node);
-
-/// The product of the sizes from `begin` up to `end`.
-int64_t count_of(const Ints& shape, int64_t begin, int64_t end);
 
 }  // namespace offramp::delegate::opencl

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "common/options.h"
 #include "opencl/executable.h"
 #include "opencl/saved.h"
 
@@ -8,7 +9,7 @@ namespace {
 
 struct Choices {
   explicit Choices(const Options& options)
-      : library(options.text("library")),
+      : library(read_library(options)),
         device(options.text("device")),
         in_halves(options.choice<bool>("precision", {{"fp16", true}, {"fp32", false}})) {
     if (device && device->empty()) throw BadOption("device", "", "an index, or a part of a name");
@@ -57,7 +58,6 @@ class Gpu final : public Device {
   std::unique_ptr<Compiled> compile(const Bundle& bundle, const Host& host) override { return load(bundle, "", host); }
 
   std::unique_ptr<Compiled> load(const Bundle& bundle, std::string_view bytes, const Host& /*host*/) override {
-    require_unforked();
     try {
       const Saved saved = read_saved(bytes);
       for (const auto& [key, binary] : saved.binaries) context_.add_binary(key, binary);
@@ -79,6 +79,6 @@ class Gpu final : public Device {
 const offramp_delegate* offramp_get_delegate() {
   using namespace offramp::delegate;
   static constexpr offramp_delegate table =
-      make_table<opencl::Gpu>("opencl", "device,precision,library", "not verified on a GPU");
+      make_table_at<opencl::Gpu, opencl::home>("opencl", "device,precision,library", "not verified on a GPU");
   return &table;
 }

@@ -44,7 +44,7 @@ void on_any(Builder& builder, const Fused& fused) {
 
 void wrapping(Builder& builder, const Fused& fused) {
   require_plain(*fused.node);
-  apply(builder, *fused.node, {fused.node->op + (is_real(fused.output) ? "" : "_int")});
+  apply(builder, *fused.node, {fused.node->op + (is_float(fused.output) ? "" : "_int")});
 }
 
 void logical_not(Builder& builder, const Fused& fused) {
@@ -55,8 +55,8 @@ void logical_not(Builder& builder, const Fused& fused) {
 void cast(Builder& builder, const Fused& fused) {
   require_plain(*fused.node);
   const char* name = fused.output.dtype == DType::boolean ? "to_flag"
-                     : is_real(fused.output)              ? "to_real"
-                     : is_real(fused.node->input())       ? "to_int"
+                     : is_float(fused.output)             ? "to_real"
+                     : is_float(fused.node->input())      ? "to_int"
                                                           : "none";
   apply(builder, *fused.node, {name});
 }
@@ -65,7 +65,7 @@ void quantisation(Builder& builder, const Fused& fused) {
   const Node& node = *fused.node;
   const bool quantises = node.op == "quantize";
   const Tensor& integers = quantises ? node.output() : node.input();
-  require(is_real(quantises ? node.input() : node.output()), "it computes in floats");
+  require(is_float(quantises ? node.input() : node.output()), "it computes in floats");
   require(integers.scales.size() == 1 && element_bytes(integers.dtype) == 1, "it quantises to 8 bits, with one scale");
   const Bounds range = integers.dtype == DType::int8 ? Bounds{-128, 127} : Bounds{0, 255};
   apply(builder, node, {node.op, integers.scales[0], static_cast<double>(integers.zero_points[0]), range});
@@ -73,7 +73,8 @@ void quantisation(Builder& builder, const Fused& fused) {
 
 }  // namespace
 
-void add_element_wise_emitters(Emitters& emitters) {
+Emitters element_wise_emitters() {
+  Emitters emitters;
   for (const char* op : {"sign",       "relu", "is_nan", "clamp",     "ceil",     "floor",      "round", "reciprocal",
                          "sqrt",       "exp",  "log",    "erf",       "sin",      "cos",        "tan",   "asin",
                          "acos",       "atan", "sinh",   "cosh",      "tanh",     "asinh",      "acosh", "atanh",
@@ -86,6 +87,7 @@ void add_element_wise_emitters(Emitters& emitters) {
   }
   for (const char* op : {"abs", "neg", "add", "sub", "mul"}) emitters[op] = wrapping;
   emitters.insert({{"bit_not", logical_not}, {"cast", cast}, {"quantize", quantisation}, {"dequantize", quantisation}});
+  return emitters;
 }
 
 }  // namespace offramp::delegate::opencl

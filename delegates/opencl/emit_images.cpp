@@ -68,8 +68,6 @@ void resize(Builder& builder, const Fused& fused) {
 
 }  // namespace
 
-void add_image_emitters(Emitters& emitters) {
-  emitters.insert({{"max_pool", pool}, {"average_pool", pool}, {"resize", resize}});
-}
+Emitters image_emitters() { return {{"max_pool", pool}, {"average_pool", pool}, {"resize", resize}}; }
 
 }  // namespace offramp::delegate::opencl

@@ -78,15 +78,9 @@ void gather(Builder& builder, const Fused& fused) {
 
 }  // namespace
 
-void add_movement_emitters(Emitters& emitters) {
-  emitters.insert({{"reshape", reshape},
-                   {"expand", expand},
-                   {"transpose", transpose},
-                   {"slice", slice},
-                   {"concat", concat},
-                   {"pad", pad},
-                   {"gather", gather},
-                   {"gather_elements", gather}});
+Emitters movement_emitters() {
+  return {{"reshape", reshape}, {"expand", expand}, {"transpose", transpose}, {"slice", slice},
+          {"concat", concat},   {"pad", pad},       {"gather", gather},       {"gather_elements", gather}};
 }
 
 }  // namespace offramp::delegate::opencl

@@ -167,7 +167,7 @@ void attention(Builder& builder, const Fused& fused) {
   const Node& node = *fused.node;
   const Hardware& hardware = builder.hardware;
   const Tensor &q = node.input(0), &k = node.input(1), &v = node.input(2), &y = fused.output;
-  require(is_real(q) && is_real(y), "it computes in floats");
+  require(is_float(q) && is_float(y), "it computes in floats");
   require(
       std::min(hardware.most_group_items, hardware.most_items[0]) >= kUsualGroup && hardware.local_bytes >= kLocalBytes,
       "its attention needs work-groups of 64, and 5 KiB of local memory");
@@ -185,9 +185,8 @@ void attention(Builder& builder, const Fused& fused) {
 
 }  // namespace
 
-void add_product_emitters(Emitters& emitters) {
-  emitters.insert(
-      {{"matmul", matmul}, {"conv", convolution}, {"conv_transpose", convolution}, {"attention", attention}});
+Emitters product_emitters() {
+  return {{"matmul", matmul}, {"conv", convolution}, {"conv_transpose", convolution}, {"attention", attention}};
 }
 
 }  // namespace offramp::delegate::opencl

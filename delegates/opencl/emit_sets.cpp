@@ -94,7 +94,8 @@ void group_norm(Builder& builder, const Fused& fused) {
 
 }  // namespace
 
-void add_set_emitters(Emitters& emitters) {
+Emitters set_emitters() {
+  Emitters emitters;
   for (const char* op : {"reduce_sum", "reduce_mean", "reduce_product", "reduce_min", "reduce_max"})
     emitters[op] = reduce;
   emitters.insert({{"arg_min", find_extreme},
@@ -102,6 +103,7 @@ void add_set_emitters(Emitters& emitters) {
                    {"softmax", softmax},
                    {"layer_norm", layer_norm},
                    {"group_norm", group_norm}});
+  return emitters;
 }
 
 }  // namespace offramp::delegate::opencl

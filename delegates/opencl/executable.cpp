@@ -22,7 +22,6 @@ Executable::Executable(Context& context, const Schedule& schedule, Tuner& tuner)
 }
 
 Executable::~Executable() {
-  if (is_forked()) return;
   for (Ready& ready : graphs_) {
     for (const Port& port : ready.ports) {
       if (port.mapped)
@@ -81,7 +80,6 @@ void Executable::enqueue(Ready& ready, Buffers inputs, Buffers outputs, Object q
 }
 
 void Executable::run(size_t graph, Buffers inputs, Buffers outputs, const Host& host) {
-  require_unforked();
   Ready& ready = graphs_.at(graph);
   Object queue = context_.queue(host.wants_events());
   std::vector<Handle> events;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "common/tensors.h"
 #include "opencl/builder.h"
 
 namespace offramp::delegate::opencl {
@@ -46,7 +47,7 @@ class Fuser {
     const auto readers = readers_.find(fused.output.id);
     if (readers == readers_.end() || readers->second.size() != 1 || taken_.contains(readers->second[0])) return;
     const Node& reader = graph_.nodes[readers->second[0]];
-    if (reader.output().shape != fused.output.shape || !is_real(reader.output()) || !fits(reader)) return;
+    if (reader.output().shape != fused.output.shape || !is_float(reader.output()) || !fits(reader)) return;
     taken_.insert(last_ = readers->second[0]);
     fused.output = reader.output();
   }

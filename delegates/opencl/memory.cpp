@@ -13,14 +13,6 @@ namespace {
 
 using Kind = Storage::Kind;
 
-std::vector<int> storages_of(const Launch& launch) {
-  std::vector<int> storages;
-  for (const Argument& argument : launch.arguments) {
-    if (const Slot* slot = std::get_if<Slot>(&argument); slot && slot->index >= 0) storages.push_back(slot->index);
-  }
-  return storages;
-}
-
 /// Those that runs use. A constant that is only prepared is not among them.
 std::set<int> used_storages(const Schedule& schedule) {
   std::set<int> used;

@@ -63,6 +63,15 @@ struct Launch {
   int64_t node = -1;
 };
 
+/// The places of its buffers in `Schedule::storages`.
+inline std::vector<int> storages_of(const Launch& launch) {
+  std::vector<int> storages;
+  for (const Argument& argument : launch.arguments) {
+    if (const Slot* slot = std::get_if<Slot>(&argument); slot && slot->index >= 0) storages.push_back(slot->index);
+  }
+  return storages;
+}
+
 /// The bytes of its arguments, but for buffers.
 inline std::string values_of(const Launch& launch) {
   std::string bytes;

@@ -7,17 +7,6 @@
 namespace offramp::delegate::qnn {
 namespace {
 
-Emitter emitter_of(const Node& node) {
-  static const Emitters emitters = [] {
-    Emitters all = element_wise_emitters();
-    for (const auto family : {axis_emitters, product_emitters, image_emitters, movement_emitters}) all.merge(family());
-    return all;
-  }();
-  const auto found = emitters.find(node.op);
-  require(found != emitters.end(), "QNN has no op for " + node.op);
-  return found->second;
-}
-
 void require_precision(const Node& node, const Settings& settings) {
   if (settings.backend != abi::BackendKind::htp || settings.half_precision) return;
   require(node.op == "quantize" || node.op == "dequantize" ||
@@ -28,10 +17,13 @@ void require_precision(const Node& node, const Settings& settings) {
 }  // namespace
 
 std::vector<OpConfig> lower(const Graph& graph, const Settings& settings) {
+  static const EmitterTable<Emitter> emitters(
+      "QNN has no op for ",
+      {element_wise_emitters, axis_emitters, product_emitters, image_emitters, movement_emitters});
   Builder builder;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
-    const Emitter emit = emitter_of(node);
+    const Emitter emit = emitters[node.op];
     require_precision(node, settings);
     if (node.op != "reshape") require_axes(node);
     builder.start_node(i);
@@ -108,10 +100,6 @@ Tensor Builder::bounded(const Tensor& x, float least, float most) {
   return add("ReluMinMax", {x}, x.like(x.shape), {{"min_value", least}, {"max_value", most}});
 }
 
-Tensor Builder::with_rank(const Tensor& x, int64_t rank) {
-  Ints shape = x.shape;
-  shape.insert(shape.begin(), std::max<int64_t>(rank - x.rank(), 0), 1);
-  return reshape(x, shape);
-}
+Tensor Builder::with_rank(const Tensor& x, int64_t rank) { return reshape(x, delegate::with_rank(x.shape, rank)); }
 
 }  // namespace offramp::delegate::qnn

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "common/emitters.h"
 #include "qnn/op_config.h"
 #include "qnn/settings.h"
 
@@ -49,7 +50,7 @@ class Builder {
 
 /// Adds the ops for a node, or throws to refuse it.
 using Emitter = void (*)(Builder& graph, const Node& node);
-using Emitters = std::map<std::string_view, Emitter>;
+using Emitters = EmitterTable<Emitter>::Family;
 
 Emitters element_wise_emitters();
 Emitters axis_emitters();

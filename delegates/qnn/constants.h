@@ -1,14 +1,12 @@
 #pragma once
 
+#include "common/tensors.h"
 #include "offramp/delegate/graph.h"
 
 // The constants that emitters make and read.
 
 namespace offramp::delegate::qnn {
 
-inline bool is_float(const Tensor& tensor) {
-  return tensor && (tensor.dtype == DType::float16 || tensor.dtype == DType::float32);
-}
 /// Whether it stands for real numbers, rather than for integers or truth values.
 inline bool is_real(const Tensor& tensor) { return is_float(tensor) || tensor.is_quantised(); }
 

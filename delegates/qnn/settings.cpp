@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "common/options.h"
+
 namespace offramp::delegate::qnn {
 namespace {
 
@@ -66,7 +68,7 @@ Settings::Settings(const Options& options)
       optimization(options.integer("optimization", 1, 3)),
       vtcm_megabytes(options.integer("vtcm_mb", 1, 16)),
       profile(read_profile(options)),
-      library(options.text("library")) {
+      library(read_library(options)) {
   using enum abi::BackendKind;
   backend = options.choice<abi::BackendKind>("backend", {{"htp", htp}, {"gpu", gpu}, {"cpu", cpu}}).value_or(htp);
   half_precision = options.choice<bool>("precision", {{"fp16", true}, {"fp32", false}}).value_or(backend != cpu);
@@ -74,7 +76,6 @@ Settings::Settings(const Options& options)
   for (const char* key : {"soc", "performance", "optimization", "vtcm_mb"}) {
     if (backend != htp && options.text(key)) throw BadOption(key, *options.text(key), "none, unless backend=htp");
   }
-  if (library && library->empty()) throw BadOption("library", "", "the path of a backend's library");
   for (const std::string& text : options.list("op_package")) packages.push_back(read_package(text));
 }
 

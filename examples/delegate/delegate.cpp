@@ -146,9 +146,16 @@ class Toy : public Device {
     return compiled;
   }
 
-  std::unique_ptr<Compiled> load(const Bundle& /*bundle*/, std::string_view saved, const Host& /*host*/) override {
+  /// `saved` may come from an .ofr file that anyone has made.
+  std::unique_ptr<Compiled> load(const Bundle& bundle, std::string_view saved, const Host& /*host*/) override {
     auto compiled = std::make_unique<Programs>();
-    while (!saved.empty()) compiled->programs.push_back(load_program(saved));
+    const auto fits = [](Place place, const Tensor& tensor) { return place.size == tensor.size(); };
+    for (const Graph& graph : bundle.graphs) {
+      const Program& program = compiled->programs.emplace_back(load_program(saved));
+      require(std::ranges::equal(program.inputs, graph.inputs, fits) &&
+                  std::ranges::equal(program.outputs, graph.outputs, fits),
+              "the saved program is for another graph");
+    }
     return compiled;
   }
 

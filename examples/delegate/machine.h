@@ -106,9 +106,31 @@ inline void save_program(const Program& program, std::string& bytes) {
   write(program.memory, bytes);
 }
 
-/// Takes one from the front of `bytes`.
+/// Whether `execute` stays within the memory.
+inline bool is_sound(const Program& program) {
+  const auto is_within = [&](Place place) {
+    return place.start >= 0 && place.size >= 0 && place.size <= std::ssize(program.memory) - place.start;
+  };
+  const auto can_run = [&](const Instruction& instruction) {
+    const auto& [opcode, result, a, b, width, tag] = instruction;
+    if (!is_within(result) || !is_within(a) || !is_within(b)) return false;
+    if (opcode == Opcode::product) {
+      return width > 0 && b.size >= width && result.size / (b.size / width) == a.size / width &&
+             result.size % (b.size / width) == 0;
+    }
+    if (a.size != result.size) return false;
+    if (opcode == Opcode::softmax) return width > 0 && a.size % width == 0;
+    return opcode == Opcode::relu || b.size > 0;
+  };
+  return std::ranges::all_of(program.instructions, can_run) && std::ranges::all_of(program.inputs, is_within) &&
+         std::ranges::all_of(program.outputs, is_within);
+}
+
+/// Takes one from the front of `bytes`, which may hold anything.
 inline Program load_program(std::string_view& bytes) {
-  return {read<Instruction>(bytes), read<Place>(bytes), read<Place>(bytes), read<float>(bytes)};
+  Program program{read<Instruction>(bytes), read<Place>(bytes), read<Place>(bytes), read<float>(bytes)};
+  if (!is_sound(program)) throw std::runtime_error("the saved program is damaged");
+  return program;
 }
 
 }  // namespace toy

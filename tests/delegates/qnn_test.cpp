@@ -71,7 +71,7 @@ TEST_F(QnnContext, LoadsOnlyAWholeBinaryForItsSocAndRelease) {
   EXPECT_EQ(load(processor, saved), "");
   EXPECT_EQ(load(other, saved), "the context binary is for SM8650, not for SM8550");
   for (const size_t size : {size_t{0}, size_t{20}, saved.size() - 1}) {
-    EXPECT_EQ(load(processor, saved.substr(0, size)), "the context binary is truncated or damaged");
+    EXPECT_EQ(load(processor, saved.substr(0, size)), "what was saved is truncated or damaged");
   }
 
   SavedContext changed = SavedContext::parse(saved);

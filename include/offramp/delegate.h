@@ -149,6 +149,9 @@ enum {
   OFFRAMP_DELEGATE_FAILED = 1,
   /// An option has a wrong value. That is an error for the user, even where the device is absent.
   OFFRAMP_DELEGATE_BAD_OPTION = 2,
+  /// The process, and not the device, has run out of memory. The user gets an error, and nothing is held against the
+  /// device.
+  OFFRAMP_DELEGATE_OUT_OF_MEMORY = 3,
 };
 
 typedef struct offramp_option {

@@ -76,6 +76,8 @@ void work() {
       driver->perform(task, call);
     } catch (const Error& thrown) {
       error = thrown;
+    } catch (const std::bad_alloc&) {
+      error.emplace(ErrorCode::limit, "out of memory in a driver's process");
     }
     is_opening = false;
     // A fork of the driver's that returns here must not answer too.

@@ -1,11 +1,14 @@
 #include "offload/cache.h"
 
 #include <algorithm>
+#include <cstdio>
+#include <ctime>
 #include <map>
 
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/write_file.h"
+#include "offload/folder.h"
 
 namespace offramp::offload {
 namespace {
@@ -19,34 +22,20 @@ constexpr std::string_view kPartial = ".partial";
 
 std::string seal(const std::string& key, std::string_view bytes) { return Digest().add(key).add(bytes).hex(); }
 
-/// Another process may change the folder meanwhile, which only cuts the list short.
-template <class Iterator>
-std::vector<fs::path> contents(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (Iterator item(folder, error); !error && item != Iterator(); item.increment(error)) paths.push_back(item->path());
-  return paths;
-}
-
-uintmax_t size_on_disk(const fs::path& path) {
-  std::vector<fs::path> files = contents<fs::recursive_directory_iterator>(path);
-  files.push_back(path);
-  uintmax_t total = 0;
-  for (const fs::path& file : files) {
-    constexpr uintmax_t kBlock = 4096;
-    std::error_code error;
-    const uintmax_t size = fs::file_size(file, error);
-    total += error ? 0 : std::max(size, kBlock);
-  }
-  return total;
-}
-
 }  // namespace
 
 Cache::Cache(const fs::path& folder, uintmax_t limit) : limit_(limit) {
   // The working directory may have changed by the time that new shapes are compiled.
   std::error_code ignored;
   folder_ = fs::absolute(folder, ignored);
+}
+
+bool Cache::is_key(std::string_view text) {
+  return text.size() == kDigits && text.find_first_not_of("0123456789abcdef") == text.npos;
+}
+
+std::string_view Cache::extension_of(std::string_view name) {
+  return is_key(name.substr(0, kDigits)) ? name.substr(kDigits) : "";
 }
 
 fs::path Cache::place(const std::string& key, std::string_view extension) const {
@@ -74,14 +63,20 @@ void Cache::write(const std::string& key, std::string_view bytes) const {
   std::error_code error;
   fs::create_directories(folder_, error);
   if (error) fail(ErrorCode::io, "cannot write to {}: {}", folder_.string(), error.message());
-  write_file(place(key, kEntry), {seal(key, bytes), bytes});
+  try {
+    write_file(place(key, kEntry), {seal(key, bytes), bytes});
+  } catch (const Error&) {
+    // What fills the disk may be the cache's own.
+    trim(key);
+    throw;
+  }
   trim(key);
 }
 
 void Cache::remove(const std::string& key) const {
-  std::error_code ignored;
-  fs::remove(place(key, kEntry), ignored);
-  fs::remove_all(place(key, kDriver), ignored);
+  for (const std::string_view extension : {kEntry, kDriver}) {
+    walk(place(key, extension), [](const std::string& path, const struct stat&) { std::remove(path.c_str()); });
+  }
 }
 
 std::string Cache::driver_folder(const std::string& key) const {
@@ -91,33 +86,39 @@ std::string Cache::driver_folder(const std::string& key) const {
 }
 
 void Cache::trim(const std::string& kept) const {
+  constexpr uintmax_t kBlock = 4096;
+  constexpr double kSecondsToWrite = 3600;
   struct Use {
-    fs::file_time_type time = fs::file_time_type::min();
+    double time = 0;
     uintmax_t bytes = 0;
   };
   std::map<std::string, Use> uses;
   uintmax_t total = 0;
-  for (const fs::path& path : contents<fs::directory_iterator>(folder_)) {
-    const std::string name = path.filename().string();
-    std::error_code error;
-    const fs::file_time_type time = fs::last_write_time(path, error);
-    if (error || name.find_first_not_of("0123456789abcdef") != kDigits) continue;
-    // One this old was left by a process that was killed while writing.
-    if (name.ends_with(kPartial) && fs::file_time_type::clock::now() - time > std::chrono::hours(1)) {
-      fs::remove(path, error);
-    }
-    if (name.substr(kDigits) != kEntry && name.substr(kDigits) != kDriver) continue;
-    Use& use = uses[name.substr(0, kDigits)];
-    const uintmax_t bytes = size_on_disk(path);
-    use = {std::max(use.time, time), use.bytes + bytes};
-    total += bytes;
+  for (const std::string& name : names_in(folder_)) {
+    const std::string_view extension = extension_of(name);
+    const bool is_partial = extension.ends_with(kPartial);
+    if (extension != kEntry && extension != kDriver && !is_partial) continue;
+    walk(folder_ / name, [&](const std::string& path, const struct stat& status) {
+      const double time =
+          static_cast<double>(status.st_mtim.tv_sec) + 1e-9 * static_cast<double>(status.st_mtim.tv_nsec);
+      if (is_partial) {
+        // One this old was left by a process that was killed while writing.
+        if (static_cast<double>(std::time(nullptr)) - time > kSecondsToWrite) std::remove(path.c_str());
+        return;
+      }
+      const uintmax_t bytes = S_ISREG(status.st_mode) ? std::max<uintmax_t>(status.st_size, kBlock) : 0;
+      Use& use = uses[name.substr(0, kDigits)];
+      use = {std::max(use.time, time), use.bytes + bytes};
+      total += bytes;
+    });
   }
   uses.erase(kept);
-  while (total > limit_ && !uses.empty()) {
-    const auto oldest = std::ranges::min_element(uses, {}, [](const auto& entry) { return entry.second.time; });
-    remove(oldest->first);
-    total -= oldest->second.bytes;
-    uses.erase(oldest);
+  std::multimap<double, std::string> by_time;
+  for (const auto& [key, use] : uses) by_time.emplace(use.time, key);
+  for (const auto& [time, key] : by_time) {
+    if (total <= limit_) break;
+    remove(key);
+    total -= uses[key].bytes;
   }
 }
 

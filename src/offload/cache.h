@@ -17,6 +17,10 @@ class Cache {
 
   explicit Cache(const std::filesystem::path& folder, uintmax_t limit = kDefaultLimit);
 
+  static bool is_key(std::string_view text);
+  /// What follows the key in the name of a file, or "" if it starts with none.
+  static std::string_view extension_of(std::string_view name);
+
   const std::filesystem::path& folder() const { return folder_; }
 
   /// Nothing for an entry that is missing or damaged.

@@ -9,9 +9,19 @@ namespace {
 static_assert(OFFRAMP_LOG_ERROR == static_cast<int>(LogLevel::error) &&
               OFFRAMP_LOG_DEBUG == static_cast<int>(LogLevel::debug));
 
-DelegateCall& call_of(const offramp_host* host) { return *static_cast<DelegateCall*>(const_cast<offramp_host*>(host)); }
+template <class Action>
+void serve(const offramp_host* host, const Action& action) {
+  DelegateCall& call = *static_cast<DelegateCall*>(const_cast<offramp_host*>(host));
+  try {
+    action(call);
+  } catch (const std::bad_alloc&) {
+    call.ran_out_of_memory = true;
+  }
+}
 
 std::string text_or_empty(const char* text) { return text ? text : ""; }
+
+}  // namespace
 
 delegate::Traits read_traits(const offramp_traits& plain) {
   delegate::Traits traits{text_or_empty(plain.identity), {}, (plain.flags & OFFRAMP_CHANNELS_FIRST) != 0};
@@ -24,37 +34,50 @@ delegate::Traits read_traits(const offramp_traits& plain) {
   return traits;
 }
 
-}  // namespace
-
 DelegateCall::DelegateCall(std::vector<Event>* events) : offramp_host{}, events(events) {
   while (log_level < OFFRAMP_LOG_DEBUG && log_enabled(static_cast<LogLevel>(log_level + 1))) ++log_level;
   log = [](int32_t level, const char* message) {
-    log_message(static_cast<LogLevel>(std::clamp<int32_t>(level, 0, OFFRAMP_LOG_DEBUG)), text_or_empty(message));
+    try {
+      log_message(static_cast<LogLevel>(std::clamp<int32_t>(level, 0, OFFRAMP_LOG_DEBUG)), text_or_empty(message));
+    } catch (const std::bad_alloc&) {
+      // The line is lost.
+    }
   };
-  explain = [](const offramp_host* host, const char* text) { call_of(host).reason = text_or_empty(text); };
+  explain = [](const offramp_host* host, const char* text) {
+    serve(host, [&](DelegateCall& call) { call.reason = text_or_empty(text); });
+  };
   add_device = [](const offramp_host* host, const char* name, const char* problem) {
-    call_of(host).devices.push_back({text_or_empty(name), text_or_empty(problem)});
+    serve(host, [&](DelegateCall& call) { call.devices.push_back({text_or_empty(name), text_or_empty(problem)}); });
   };
   set_traits = [](const offramp_host* host, const offramp_traits* plain) {
-    call_of(host).traits = read_traits(*plain);
+    serve(host, [&](DelegateCall& call) { call.traits = read_traits(*plain); });
   };
   cache_folder = [](const offramp_host* host) {
-    DelegateCall& call = call_of(host);
-    call.asked_for_folder = true;
-    if (call.make_folder && call.folder.empty()) call.folder = call.make_folder();
-    return call.folder.empty() ? nullptr : call.folder.c_str();
+    const char* path = nullptr;
+    serve(host, [&](DelegateCall& call) { path = call.give_folder().empty() ? nullptr : call.folder.c_str(); });
+    return path;
   };
   write = [](const offramp_host* host, const void* bytes, size_t size) {
-    call_of(host).written.append(static_cast<const char*>(bytes), size);
+    serve(host, [&](DelegateCall& call) { call.written.append(static_cast<const char*>(bytes), size); });
   };
   if (!events) return;
   add_event = [](const offramp_host* host, const offramp_event* event) {
-    call_of(host).events->push_back(
-        {text_or_empty(event->name), event->node, event->value, text_or_empty(event->unit)});
+    serve(host, [&](DelegateCall& call) {
+      call.events->push_back({text_or_empty(event->name), event->node, event->value, text_or_empty(event->unit)});
+    });
   };
 }
 
+const std::string& DelegateCall::give_folder() {
+  asked_for_folder = true;
+  if (make_folder && folder.empty()) folder = make_folder();
+  return folder;
+}
+
 void DelegateCall::check(int32_t status) const {
+  if (ran_out_of_memory || status == OFFRAMP_DELEGATE_OUT_OF_MEMORY) {
+    fail(ErrorCode::limit, "out of memory in a call to a delegate");
+  }
   if (status == OFFRAMP_DELEGATE_OK) return;
   fail(status == OFFRAMP_DELEGATE_BAD_OPTION ? ErrorCode::invalid_input : ErrorCode::device, "{}",
        reason.empty() ? "the delegate gave no reason" : reason);

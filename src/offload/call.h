@@ -22,8 +22,11 @@ struct DelegateCall : offramp_host {
   explicit DelegateCall(std::vector<Event>* events = nullptr);
   DelegateCall(const DelegateCall&) = delete;
 
-  /// Unless `status` is success, throws the delegate's reason as `device` or, for an option, as `invalid_input`.
+  /// Unless `status` is success, throws the delegate's reason as `device` or, for an option, as `invalid_input`. Throws
+  /// `limit` where either side has run out of memory.
   void check(int32_t status) const;
+  /// The folder for the driver's own cache, or "".
+  const std::string& give_folder();
 
   /// Makes the folder for the driver's own cache. Null, or gives "", where there is none.
   std::function<std::string()> make_folder;
@@ -37,7 +40,11 @@ struct DelegateCall : offramp_host {
   delegate::Traits traits;
   std::string written;
   std::vector<Event>* events;
+  /// Whether something that the delegate handed over is lost. No exception may pass through its code.
+  bool ran_out_of_memory = false;
 };
+
+delegate::Traits read_traits(const offramp_traits& plain);
 
 /// They point into `spec`.
 std::vector<offramp_option> flat_options(const Spec& spec);

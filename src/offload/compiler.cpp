@@ -1,10 +1,9 @@
 #include "offload/compiler.h"
 
-#include <iomanip>
-#include <sstream>
-
 #include "base/error.h"
 #include "base/log.h"
+#include "offload/fault_record.h"
+#include "offload/reason.h"
 
 namespace offramp::offload {
 namespace {
@@ -18,19 +17,12 @@ std::string graph_name(std::string entry, size_t index) {
   return fmt::format("{}_{}", entry.substr(0, kLongest), index);
 }
 
-/// A failed bundle's record has a line for each fault: the draft, the run of its members, and the reason. An empty one
-/// says that its drafts compile only apart.
 std::string faults_key(const Bundle& bundle) { return Digest().add(bundle.key()).add("faults").hex(); }
 
 std::string record_faults(std::span<const Draft> drafts) {
-  std::ostringstream record;
-  record.imbue(std::locale::classic());
-  for (size_t i = 0; i < drafts.size(); ++i) {
-    for (const Fault& fault : drafts[i].faults) {
-      record << i << ' ' << fault.begin << ' ' << fault.end << ' ' << std::quoted(fault.reason) << '\n';
-    }
-  }
-  return record.str();
+  BundleFaults faults(drafts.size());
+  std::ranges::transform(drafts, faults.begin(), &Draft::faults);
+  return write_fault_record(faults);
 }
 
 void blame_all(Draft& draft, const std::string& reason) {
@@ -47,9 +39,10 @@ void Compiler::compile(std::span<Draft> drafts) {
       draft.description = describe(*draft.units, draft.members, support_);
       draft.description.graph.name = graph_name(draft.entry, i);
     } catch (const Error& error) {
+      const std::string reason = as_reason(error);
       described = false;
       draft.declined = true;
-      if (!find_faults({&draft, 1}, false)) blame_all(draft, error.what());
+      if (!find_faults({&draft, 1}, false)) blame_all(draft, reason);
     }
   }
   if (!described || drafts.empty()) return;
@@ -88,7 +81,7 @@ void Compiler::compile_bundle(std::span<Draft> drafts, bool may_retry) {
     for (size_t i = 0; i < drafts.size(); ++i) (drafts[i].compiled = recent_[bundle.key()]).index = i;
     return;
   } catch (const Error& error) {
-    failure = error.what();
+    failure = as_reason(error);
   }
 
   log_message(LogLevel::info, fmt::format("{} failed to compile; looking for the cause: {}", delegate_.name, failure));
@@ -116,8 +109,7 @@ CompiledGraph Compiler::obtain(const Bundle& bundle) {
   std::vector<Event> events;
   DelegateCall call(delegates_.tracer() ? &events : nullptr);
   CompiledGraph result{delegate_.device, bundle.key(), load_embedded(bundle, call)};
-  // A delegate's own pointer may be null.
-  result.cached = result.bundle.use_count() > 0;
+  result.cached = result.bundle != nullptr;
 
   const Cache* cache = device.can_save() && !result.cached ? delegates_.cache() : nullptr;
   if (cache) call.make_folder = [&] { return cache->driver_folder(bundle.key()); };
@@ -127,7 +119,7 @@ CompiledGraph Compiler::obtain(const Bundle& bundle) {
       result.cached = true;
     } catch (const Error& error) {
       log_message(LogLevel::info, fmt::format("{} rebuilds an entry of the cache: {}", delegate_.name, error.what()));
-      cache->remove(bundle.key());
+      if (error.code() != ErrorCode::limit) cache->remove(bundle.key());
       call.folder.clear();
     }
   }
@@ -186,7 +178,7 @@ Trial Compiler::trial_for(const Draft& draft, bool compiles) {
       if (compiles) delegate_.device->compile(Bundle(*delegate_.device, {&trial.graph}), call);
       return std::nullopt;
     } catch (const Error& error) {
-      return error.what();
+      return as_reason(error);
     }
   };
 }
@@ -207,22 +199,22 @@ bool Compiler::recall_crashes(std::span<Draft> drafts, const Bundle& bundle) con
 }
 
 bool Compiler::recall_faults(std::span<Draft> drafts, std::string_view record, bool confirms) {
-  std::istringstream lines{std::string(record)};
-  lines.imbue(std::locale::classic());
-  std::string recorded;
-  std::vector<std::pair<Draft*, Fault>> confirmed;
-  for (size_t index = 0, begin = 0, end = 0; lines >> index >> begin >> end >> std::quoted(recorded);) {
-    if (index >= drafts.size() || begin >= end || end > drafts[index].members.size()) return false;
-    const auto members = drafts[index].members.begin();
-    // The driver may only have been short of memory, or restarting. An isolated one answers for a crash from its
-    // record.
-    const std::optional<std::string> reason =
-        confirms ? trial_for(drafts[index], true)({members + begin, members + end}) : recorded;
-    if (!reason) return false;
-    confirmed.push_back({&drafts[index], {begin, end, *reason}});
+  std::vector<size_t> sizes(drafts.size());
+  std::ranges::transform(drafts, sizes.begin(), [](const Draft& draft) { return draft.members.size(); });
+  BundleFaults faults = read_fault_record(record, sizes);
+  for (size_t i = 0; confirms && i < faults.size(); ++i) {
+    const auto members = drafts[i].members.begin();
+    for (Fault& fault : faults[i]) {
+      // The driver may only have been short of memory, or restarting. An isolated one answers for a crash from its
+      // record.
+      const std::optional<std::string> reason =
+          trial_for(drafts[i], true)({members + fault.begin, members + fault.end});
+      if (!reason) return false;
+      fault.reason = *reason;
+    }
   }
-  for (auto& [draft, fault] : confirmed) draft->faults.push_back(std::move(fault));
-  return !confirmed.empty();
+  for (size_t i = 0; i < faults.size(); ++i) drafts[i].faults = std::move(faults[i]);
+  return !faults.empty();
 }
 
 }  // namespace offramp::offload

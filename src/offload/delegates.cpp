@@ -23,7 +23,7 @@ Delegate open_delegate(const std::string& text, const SessionOptions& options, c
     if (error.code() != ErrorCode::device) throw;
     delegate.problem = error.what();
   }
-  delegate.name = opening.name.empty() ? spec.name : opening.name;
+  delegate.name = delegate.device ? delegate.device->name() : opening.name.empty() ? spec.name : opening.name;
   return delegate;
 }
 

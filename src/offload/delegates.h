@@ -8,9 +8,6 @@
 
 namespace offramp::offload {
 
-/// Stands for each built-in delegate that finds a device.
-constexpr std::string_view kAuto = "auto";
-
 struct Delegate {
   std::string name;
   /// Null where it could not be opened, for the reason in `problem`.

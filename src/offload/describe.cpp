@@ -1,6 +1,7 @@
 #include "offload/describe.h"
 
 #include "base/error.h"
+#include "base/watch.h"
 #include "graph/build.h"
 #include "offload/decompose/decompose.h"
 #include "offload/excerpt.h"
@@ -12,6 +13,8 @@ namespace offramp::offload {
 namespace {
 
 constexpr int kMostRounds = 8;
+/// Each round may cut each node into many.
+constexpr size_t kMostNodesForAUnit = 1 << 15;
 
 using Refusals = std::map<const Node*, std::string>;
 
@@ -37,8 +40,9 @@ Refusals next_to_decompose(const Graph& graph, const Translation& translation) {
 
 Description connect(Excerpt& excerpt, const Program& program, delegate::Graph graph) {
   Description description{std::move(graph), {}, std::move(excerpt.outputs)};
+  size_t place = 0;
   for (const delegate::Tensor& input : description.graph.inputs) {
-    const size_t place = std::ranges::find(program.inputs(), input.id) - program.inputs().begin();
+    while (program.inputs()[place] != input.id) ++place;
     description.inputs.emplace_back(std::move(excerpt.inputs[place])).on_device = input.dtype;
   }
   for (size_t i = 0; i < description.outputs.size(); ++i) {
@@ -59,6 +63,7 @@ Description describe(const Units& units, const std::vector<size_t>& members, Sup
   ChannelsFirst layout;
   std::string reason;
   for (int round = 0; round <= kMostRounds; ++round) {
+    stop_if_asked();
     if (traits.channels_first) layout.apply(graph);
     const Program program = freeze(graph);
     Translation translation = translate(program, layout, support);
@@ -70,6 +75,11 @@ Description describe(const Units& units, const std::vector<size_t>& members, Sup
       const auto refusal = refusals.find(&node);
       if (refusal == refusals.end() || dead_end) return {};
       if (reason.empty()) reason = refusal->second;
+      if (graph.nodes().size() > kMostNodesForAUnit * members.size()) {
+        dead_end = reason + "; decomposed, it has too many nodes";
+        return {};
+      }
+      stop_if_asked();
       Values results = decompose_laid_out(graph, node, layout, traits.half_precision);
       if (!results.empty()) return results;
       const std::string_view op = op_name(layout.real_op(node.op));

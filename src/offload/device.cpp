@@ -2,12 +2,18 @@
 
 #include <fmt/core.h>
 
+#include "base/watch.h"
+
 namespace offramp::offload {
-namespace {
 
-BundleHandle* handle_of(const Device::Compiled& compiled) { return static_cast<BundleHandle*>(compiled.get()); }
+struct Device::Held : BundleHandle {
+  ~Held() {
+    if (device) device->clean_up({DriverTask::release, this});
+  }
 
-}  // namespace
+  /// Null until the driver has the bundle.
+  std::shared_ptr<Device> device;
+};
 
 Bundle::Bundle(const Device& device, const std::vector<const delegate::Graph*>& graphs) {
   Digest digest;
@@ -19,18 +25,17 @@ Bundle::Bundle(const Device& device, const std::vector<const delegate::Graph*>& 
   key_ = digest.hex();
 }
 
-Device::Device(std::unique_ptr<Driver> driver, const Spec& spec, DelegateCall& opening) : driver_(std::move(driver)) {
+Device::Device(std::unique_ptr<Driver> driver, const Spec& spec, DelegateCall& opening)
+    : driver_(std::move(driver)), keyed_options_(spec.options) {
   perform({DriverTask::open}, opening);
-  name_ = opening.name;
+  // Nothing may throw from here on, or the device would stay open.
+  name_ = std::move(opening.name);
   can_save_ = opening.can_save;
-  traits_ = opening.traits;
-  if (!traits_.identity_has_options) keyed_options_ = spec.options;
+  traits_ = std::move(opening.traits);
+  if (traits_.identity_has_options) keyed_options_.clear();
 }
 
-Device::~Device() {
-  DelegateCall call;
-  perform({DriverTask::close}, call);
-}
+Device::~Device() { clean_up({DriverTask::close}); }
 
 void Device::add_to(Digest& digest) const {
   // A built-in delegate's emitters are a part of the release.
@@ -45,19 +50,23 @@ std::string Device::origin() const {
 }
 
 void Device::perform(const DriverTask& task, DelegateCall& call) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_unless_stopped(mutex_);
   driver_->perform(task, call);
+}
+
+void Device::clean_up(const DriverTask& task) {
+  const Watch::Scope unwatched(nullptr);
+  DelegateCall call;
+  perform(task, call);
 }
 
 Device::Compiled Device::create(DriverTask::Kind kind, const Bundle& bundle, std::string_view saved,
                                 DelegateCall& call) {
-  BundleHandle handle{bundle.key()};
-  perform({.kind = kind, .handle = &handle, .bundle = bundle.flat(), .saved = saved}, call);
-  return {new BundleHandle(std::move(handle)), [device = shared_from_this()](BundleHandle* held) {
-            const std::unique_ptr<BundleHandle> owner(held);
-            DelegateCall release;
-            device->perform({DriverTask::release, held}, release);
-          }};
+  const auto held = std::make_shared<Held>();
+  held->key = bundle.key();
+  perform({.kind = kind, .handle = held.get(), .bundle = bundle.flat(), .saved = saved}, call);
+  held->device = shared_from_this();
+  return held;
 }
 
 void Device::check(const FlatGraph& graph) {
@@ -75,33 +84,30 @@ Device::Compiled Device::load(const Bundle& bundle, std::string_view saved, Dele
 
 std::string Device::save(const Compiled& compiled) {
   DelegateCall call;
-  perform({DriverTask::save, handle_of(compiled)}, call);
+  perform({DriverTask::save, compiled.get()}, call);
   return std::move(call.written);
 }
 
 void Device::run(const Compiled& compiled, size_t graph, delegate::Buffers inputs, delegate::Buffers outputs,
                  std::vector<Event>* events) {
   DelegateCall call(events);
-  perform({.kind = DriverTask::run,
-           .handle = handle_of(compiled),
-           .graph_index = graph,
-           .inputs = inputs,
-           .outputs = outputs},
-          call);
+  perform(
+      {.kind = DriverTask::run, .handle = compiled.get(), .graph_index = graph, .inputs = inputs, .outputs = outputs},
+      call);
 }
 
 bool Device::has_lost(const Compiled& compiled, size_t graph) {
-  const std::lock_guard lock(mutex_);
-  return driver_->has_lost(*handle_of(compiled), graph);
+  const auto lock = lock_unless_stopped(mutex_);
+  return driver_->has_lost(*compiled, graph);
 }
 
 std::optional<std::string> Device::crash_in_run(const Bundle& bundle, size_t graph) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_unless_stopped(mutex_);
   return driver_->crash_in_run(bundle.key(), graph);
 }
 
 bool Device::has_given_up() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_unless_stopped(mutex_);
   return driver_->has_given_up();
 }
 

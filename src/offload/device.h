@@ -26,13 +26,14 @@ class Bundle {
 class Device : public std::enable_shared_from_this<Device> {
  public:
   /// A bundle on the device, which it keeps open.
-  using Compiled = std::shared_ptr<void>;
+  using Compiled = std::shared_ptr<BundleHandle>;
 
-  /// Throws `invalid_input` for a wrong name or option. Even where it throws, `opening` has the name, if that is known.
+  /// Throws `invalid_input` for a wrong name or option. Where it throws, `opening` has the name, if that is known.
   Device(std::unique_ptr<Driver> driver, const Spec& spec, DelegateCall& opening);
   Device(const Device&) = delete;
   ~Device();
 
+  const std::string& name() const { return name_; }
   const delegate::Traits& traits() const { return traits_; }
   bool can_save() const { return can_save_; }
   /// Adds all that compiling depends on, besides the graphs.
@@ -57,8 +58,12 @@ class Device : public std::enable_shared_from_this<Device> {
   bool has_given_up();
 
  private:
+  struct Held;
+
   /// In its turn.
   void perform(const DriverTask& task, DelegateCall& call);
+  /// Releases or closes, even if the caller has asked to stop.
+  void clean_up(const DriverTask& task);
   Compiled create(DriverTask::Kind kind, const Bundle& bundle, std::string_view saved, DelegateCall& call);
 
   const std::unique_ptr<Driver> driver_;
@@ -67,7 +72,7 @@ class Device : public std::enable_shared_from_this<Device> {
   /// Those that the identity does not stand for.
   std::map<std::string, std::string> keyed_options_;
   delegate::Traits traits_;
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
 };
 
 }  // namespace offramp::offload

@@ -1,5 +1,7 @@
 #include "offramp/devices.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "offload/call.h"
 
@@ -33,9 +35,13 @@ void add_devices(const offload::Spec& spec, std::vector<DeviceInfo>& infos) {
 
 std::vector<DeviceInfo> devices(const std::vector<std::string>& delegates) {
   std::vector<DeviceInfo> infos;
-  for (const std::string& text : delegates) add_devices(offload::parse_spec(text), infos);
-  if (!delegates.empty()) return infos;
-  for (const offramp_delegate* table : offload::built_in_delegates()) add_devices({table->name}, infos);
+  for (const std::string& text : delegates) {
+    if (text != offload::kAuto) add_devices(offload::parse_spec(text), infos);
+  }
+  if (!delegates.empty() && std::ranges::count(delegates, offload::kAuto) == 0) return infos;
+  for (const offramp_delegate* table : offload::built_in_delegates()) {
+    if (std::ranges::count(infos, table->name, &DeviceInfo::delegate) == 0) add_devices({table->name}, infos);
+  }
   return infos;
 }
 

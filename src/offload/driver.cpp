@@ -5,8 +5,11 @@
 namespace offramp::offload {
 
 void LocalDriver::perform(const DriverTask& task, DelegateCall& call) {
+  const int32_t status = invoke(task, call);
+  const bool has_made_bundle = task.kind == DriverTask::compile || task.kind == DriverTask::load;
+  if (status == OFFRAMP_DELEGATE_OK && call.ran_out_of_memory && has_made_bundle) table_->release(task.handle->pointer);
   // Options are checked when the device is opened, so whatever goes wrong later is the device's.
-  if (invoke(task, call) != OFFRAMP_DELEGATE_OK) call.check(OFFRAMP_DELEGATE_FAILED);
+  call.check(status == OFFRAMP_DELEGATE_BAD_OPTION ? OFFRAMP_DELEGATE_FAILED : status);
 }
 
 void LocalDriver::open(DelegateCall& call) {
@@ -15,6 +18,7 @@ void LocalDriver::open(DelegateCall& call) {
   call.can_save = table_->save && table_->load;
   const std::vector<offramp_option> options = flat_options(spec_);
   const int32_t status = table_->open(&call, options.data(), options.size(), &device_);
+  if (status == OFFRAMP_DELEGATE_OK && call.ran_out_of_memory) table_->close(device_);
   if (status == OFFRAMP_DELEGATE_BAD_OPTION) call.reason = fmt::format("{}: {}", call.name, call.reason);
   call.check(status);
 }

@@ -38,8 +38,7 @@ class Driver {
  public:
   virtual ~Driver() = default;
 
-  /// Throws `device` with the delegate's reason, and in `open` as `find_delegate` does. `release` and `close` never
-  /// throw.
+  /// Throws as `DelegateCall::check` does, and in `open` as `find_delegate` does. `release` and `close` never throw.
   virtual void perform(const DriverTask& task, DelegateCall& call) = 0;
 
   // Device says what these mean.

@@ -1,5 +1,7 @@
 #include "offload/embedded.h"
 
+#include <algorithm>
+
 #include "base/digest.h"
 #include "base/error.h"
 
@@ -15,8 +17,12 @@ struct Envelope {
 /// Empty where it is not of that form.
 Envelope unwrap(std::string_view whole) {
   constexpr size_t kDigestSize = 32;
-  const size_t zero = whole.rfind('\0');
-  if (zero == whole.npos || whole.size() - zero <= kDigestSize) return {};
+  // Every entry of a file may point at the same large block.
+  constexpr size_t kLongestTail = 32 << 10;
+  const size_t tail = whole.size() - std::min(whole.size(), kLongestTail);
+  const size_t found = whole.substr(tail).rfind('\0');
+  const size_t zero = tail + found;
+  if (found == whole.npos || whole.size() - zero <= kDigestSize) return {};
   const size_t digest = whole.size() - kDigestSize;
   return {whole.substr(0, zero), whole.substr(zero + 1, digest - zero - 1), whole.substr(digest)};
 }

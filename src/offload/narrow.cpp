@@ -45,7 +45,18 @@ void require_half_spans(const delegate::Node& node) {
   // Below this, 16-bit floats lie further apart than 8-bit steps do.
   constexpr double kLeastSpan = 0x1p-15;
   if (largest > kLargestHalf || largest < kLeastSpan) {
-    fail(ErrorCode::limit, "16-bit floats cannot hold its real values, which reach {:g}", largest);
+    throw DeadEnd(fmt::format("16-bit floats cannot hold its real values, which reach {:g}", largest));
+  }
+}
+
+/// Drivers take strides and the like in 32 bits.
+void require_small_parameters(const delegate::Node& node) {
+  for (const auto& [name, parameter] : node.parameters) {
+    const auto* integers = std::get_if<Ints>(&parameter);
+    if (integers &&
+        std::ranges::any_of(*integers, [](int64_t value) { return value != static_cast<int32_t>(value); })) {
+      throw DeadEnd(fmt::format("its parameter {} does not fit 32 bits", name));
+    }
   }
 }
 
@@ -73,6 +84,7 @@ void narrow_tensor(delegate::Tensor& tensor, const delegate::Traits& traits) {
 }  // namespace
 
 void narrow(delegate::Node& node, const delegate::Traits& traits) {
+  require_small_parameters(node);
   const DType result = node.output().dtype;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const delegate::Tensor& input = node.inputs[i];

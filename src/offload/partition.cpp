@@ -1,69 +1,98 @@
 #include "offload/partition.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <string>
+
+#include "base/watch.h"
 
 namespace offramp::offload {
 namespace {
 
-constexpr size_t kBeam = 128;
+using Producers = std::vector<std::vector<size_t>>;
 
 /// Running a node early never costs a region, so each turn of a device takes all that it can. What is left to choose is
 /// the order of the turns.
-class Schedule {
- public:
-  Schedule(const std::vector<std::vector<size_t>>& producers, const std::vector<int>& devices)
-      : producers_(&producers), devices_(&devices), done_(devices.size()), left_(devices.size()) {}
-
-  size_t left() const { return left_; }
-  const std::vector<bool>& done() const { return done_; }
-  const std::vector<int>& turns() const { return turns_; }
-
-  std::vector<size_t> take_turn(int device) {
-    std::vector<size_t> nodes;
-    for (size_t node = 0; node < done_.size(); ++node) {
-      if (done_[node] || (*devices_)[node] != device) continue;
-      done_[node] = std::ranges::all_of((*producers_)[node], [&](size_t producer) -> bool { return done_[producer]; });
-      if (done_[node]) nodes.push_back(node);
+struct Schedule {
+  /// Says whether it had anything to run.
+  bool take_turn(int device, const Producers& producers, const std::vector<int>& devices) {
+    const size_t before = left;
+    for (size_t node = 0; node < done.size(); ++node) {
+      if (done[node] || devices[node] != device) continue;
+      if (!std::ranges::all_of(producers[node], [&](size_t producer) { return done[producer] != 0; })) continue;
+      done[node] = 1;
+      --left;
     }
-    left_ -= nodes.size();
-    if (!nodes.empty()) turns_.push_back(device);
-    return nodes;
+    if (left < before) turns.push_back(device);
+    return left < before;
   }
 
- private:
-  const std::vector<std::vector<size_t>>* producers_;
-  const std::vector<int>* devices_;
-  std::vector<bool> done_;
-  size_t left_;
-  std::vector<int> turns_;
+  /// A flag for each node, in a form that is quick to compare.
+  std::string done;
+  size_t left;
+  std::vector<int> turns{};
 };
+
+/// A beam search. In a graph with very many regions, it gives only the first turns.
+std::vector<int> search_turns(const Producers& producers, const std::vector<int>& devices,
+                              const std::set<int>& delegates) {
+  constexpr size_t kBeam = 128;
+  constexpr size_t kMostVisits = size_t{1} << 27;
+  size_t visits_in_a_turn = devices.size();
+  for (const std::vector<size_t>& some : producers) visits_in_a_turn += some.size();
+
+  Schedule start{std::string(devices.size(), 0), devices.size()};
+  start.take_turn(kCpu, producers, devices);
+  // By the nodes that are left.
+  std::multimap<size_t, Schedule> beam{{start.left, start}};
+  for (size_t visits = 0; beam.begin()->first > 0 && visits < kMostVisits;) {
+    stop_if_asked();
+    std::multimap<size_t, Schedule> longer;
+    std::set<std::string> seen;
+    for (const auto& [left, schedule] : beam) {
+      for (const int device : delegates) {
+        visits += visits_in_a_turn;
+        Schedule next = schedule;
+        if (!next.take_turn(device, producers, devices)) continue;
+        next.take_turn(kCpu, producers, devices);
+        if (seen.insert(next.done).second) longer.emplace(next.left, next);
+        if (longer.size() > kBeam) longer.erase(std::prev(longer.end()));
+      }
+    }
+    beam = std::move(longer);
+  }
+  return beam.begin()->second.turns;
+}
 
 }  // namespace
 
-std::vector<Part> partition(const std::vector<std::vector<size_t>>& producers, const std::vector<int>& devices) {
+std::vector<Part> partition(const Producers& producers, const std::vector<int>& devices) {
   std::set<int> delegates(devices.begin(), devices.end());
   delegates.erase(kCpu);
-  std::vector<Schedule> beam{{producers, devices}};
-  beam.front().take_turn(kCpu);
-  while (beam.front().left() > 0) {
-    std::vector<Schedule> longer;
-    for (const Schedule& schedule : beam) {
-      for (const int device : delegates) {
-        Schedule next = schedule;
-        if (next.take_turn(device).empty()) continue;
-        next.take_turn(kCpu);
-        if (std::ranges::count(longer, next.done(), &Schedule::done) == 0) longer.push_back(std::move(next));
-      }
-    }
-    std::ranges::stable_sort(longer, {}, &Schedule::left);
-    longer.erase(longer.begin() + std::min(longer.size(), kBeam), longer.end());
-    beam = std::move(longer);
+  std::vector<Part> parts;
+  // For each device, the places of its parts.
+  std::map<int, std::vector<size_t>> turns;
+  const auto add_turn = [&](int device) {
+    turns[device].push_back(parts.size());
+    parts.push_back({device, {}});
+  };
+  // One delegate can only alternate with the CPU.
+  for (const int device : delegates.size() > 1 ? search_turns(producers, devices, delegates) : std::vector{kCpu}) {
+    add_turn(device);
   }
 
-  Schedule replay(producers, devices);
-  std::vector<Part> parts;
-  for (const int device : beam.front().turns()) parts.push_back({device, replay.take_turn(device)});
+  // Each node takes its device's first turn that is not before those of its producers.
+  std::vector<size_t> places(devices.size());
+  for (size_t node = 0; node < devices.size(); ++node) {
+    size_t earliest = 0;
+    for (const size_t producer : producers[node]) earliest = std::max(earliest, places[producer]);
+    const std::vector<size_t>& own = turns[devices[node]];
+    if (own.empty() || own.back() < earliest) add_turn(devices[node]);
+    places[node] = *std::ranges::lower_bound(own, earliest);
+    parts[places[node]].nodes.push_back(node);
+  }
+  std::erase_if(parts, [](const Part& part) { return part.nodes.empty(); });
   return parts;
 }
 

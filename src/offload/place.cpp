@@ -17,8 +17,10 @@ bool compile_regions(int delegate, Compiler& compiler, const std::vector<Scope*>
   for (const Scope* scope : scopes) scope->add_drafts(delegate, drafts);
   compiler.compile(drafts);
   const bool sound = std::ranges::all_of(drafts, [](const Draft& draft) { return draft.faults.empty(); });
+  auto owner = scopes.begin();
   for (const Draft& draft : drafts) {
-    Scope& scope = **std::ranges::find_if(scopes, [&](const Scope* candidate) { return candidate->owns(draft); });
+    while (!(*owner)->owns(draft)) ++owner;
+    Scope& scope = **owner;
     if (sound) scope.settle(delegate, draft);
     for (const auto& [begin, end, reason] : draft.faults) {
       const size_t unit = draft.members[end - 1];

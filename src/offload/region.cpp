@@ -14,12 +14,9 @@ Region::Region(int delegate, std::vector<NodeInfo> nodes, const std::string& pre
   std::unordered_map<std::string, const NodeInfo*> by_name;
   for (const NodeInfo& node : nodes_) by_name[node.name] = &node;
   for (const delegate::Node& node : description.graph.nodes) owners_.push_back(by_name[prefix + node.name]);
-}
-
-std::string Region::signature() const {
   Digest digest;
   for (const NodeInfo& node : nodes_) digest.add(node.name);
-  return digest.hex();
+  signature_ = digest.hex();
 }
 
 void Region::note_failure(const std::string& reason) const {
@@ -28,14 +25,15 @@ void Region::note_failure(const std::string& reason) const {
 }
 
 void Region::run(const cpu::Call& call, std::vector<DeviceEvent>* events) const {
-  const std::optional<float> misfit = graph_.find_misfit(call.inputs);
-  if (!misfit) return run_fitting(call, events);
+  const std::optional<float> misfit = run_unless_misfit(call, events);
+  if (!misfit) return;
   const std::string reason = fmt::format("{} does not fit the device's 16-bit floats", *misfit);
   note_failure(reason);
   throw Error(ErrorCode::device, reason);
 }
 
-void Region::run_fitting(const cpu::Call& call, std::vector<DeviceEvent>* events) const {
+std::optional<float> Region::run_unless_misfit(const cpu::Call& call, std::vector<DeviceEvent>* events) const {
+  if (const std::optional<float> misfit = graph_.find_misfit(call.inputs)) return misfit;
   std::vector<Event> reported;
   try {
     graph_.run(call, events || tracer_ ? &reported : nullptr);
@@ -52,6 +50,7 @@ void Region::run_fitting(const cpu::Call& call, std::vector<DeviceEvent>* events
     if (tracer_) tracer_(event);
     if (events) events->push_back(std::move(event));
   }
+  return std::nullopt;
 }
 
 std::optional<std::string> Region::failure() const {

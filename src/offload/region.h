@@ -30,12 +30,13 @@ class Region {
   const CompiledGraph& compiled() const { return graph_.compiled; }
   size_t scratch_bytes() const { return graph_.scratch_bytes(); }
   /// Stands for its nodes, and is the same in any placement that groups them so.
-  std::string signature() const;
+  const std::string& signature() const { return signature_; }
 
   /// Adds the driver's events to `events`, unless that is null. Throws `device` where the device fails.
   void run(const cpu::Call& call, std::vector<DeviceEvent>* events) const;
-  /// The same, where the caller has seen to it that the inputs fit the device's floats.
-  void run_fitting(const cpu::Call& call, std::vector<DeviceEvent>* events) const;
+  /// The same, but gives an element of the inputs that the device's floats cannot hold in place of running. That is
+  /// no failure.
+  std::optional<float> run_unless_misfit(const cpu::Call& call, std::vector<DeviceEvent>* events) const;
   /// The reason, once it has failed.
   std::optional<std::string> failure() const;
 
@@ -46,6 +47,7 @@ class Region {
   const std::vector<NodeInfo> nodes_;
   /// For each node of the device's graph, the one of `nodes_` that it is a part of, or null.
   std::vector<const NodeInfo*> owners_;
+  std::string signature_;
   const Members members_;
   const DeviceGraph graph_;
   const Tracer tracer_;

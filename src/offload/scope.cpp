@@ -2,7 +2,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/watch.h"
 #include "offload/connections.h"
+#include "offload/reason.h"
 
 namespace offramp::offload {
 namespace {
@@ -93,7 +95,7 @@ int Scope::choose(size_t unit, const Compilers& compilers) {
       describe(units_, {unit}, compilers[delegate]->support());
       choice.taken = true;
     } catch (const Error& error) {
-      refuse(unit, error.what());
+      refuse(unit, as_reason(error));
     }
   }
   return choice.taken ? static_cast<int>(choice.reasons.size()) : kCpu;
@@ -123,6 +125,7 @@ bool Scope::refuse_light_groups(const Part& part) {
 
 void Scope::divide(const Compilers& compilers, bool keeps_light_regions) {
   for (bool changed = true; changed;) {
+    stop_if_asked();
     std::vector<int> devices(units_.size());
     for (size_t unit = 0; unit < devices.size(); ++unit) devices[unit] = choose(unit, compilers);
     parts_ = partition(units_.producers(), devices);

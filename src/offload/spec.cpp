@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/split.h"
 #include "base/text.h"
 #include "built_in_delegates.h"
 #include "offramp/delegate/library.h"
@@ -26,15 +27,6 @@ size_t find_option(std::string_view text, char separator, size_t from) {
 }
 
 bool is_path(std::string_view name) { return name.find('/') != name.npos || name.ends_with(".so"); }
-
-std::vector<std::string> option_keys(const offramp_delegate& table) {
-  std::vector<std::string> keys;
-  for (std::string_view rest = table.option_keys ? table.option_keys : ""; !rest.empty();) {
-    const std::string& key = keys.emplace_back(rest.substr(0, rest.find(',')));
-    rest.remove_prefix(std::min(key.size() + 1, rest.size()));
-  }
-  return keys;
-}
 
 const offramp_delegate& load_plug_in(const std::string& path) {
   const offramp_delegate* table = nullptr;
@@ -66,13 +58,19 @@ const offramp_delegate& find_built_in(const std::string& name) {
       std::count(left_out.begin(), left_out.end(), name) > 0) {
     fail(ErrorCode::unsupported, "this build of Offramp leaves out the delegate {}; add it to OFFRAMP_DELEGATES", name);
   }
-  names.emplace_back(names.empty() ? "the path of a plug-in" : "or the path of a plug-in");
-  fail(ErrorCode::invalid_input, "the delegate {} is unknown; expected {}", quote_if_needed(name), join(names));
+  names.emplace_back(kAuto);
+  fail(ErrorCode::invalid_input, "the delegate {} is unknown; expected {}, or the path of a plug-in",
+       quote_if_needed(name), join(names));
 }
 
 }  // namespace
 
 Spec parse_spec(std::string_view text) {
+  // dlopen copies a library's name to the stack.
+  constexpr size_t kLongest = 16 << 10;
+  if (text.size() > kLongest) {
+    fail(ErrorCode::limit, "a delegate and its options take {} bytes; the limit is {}", text.size(), kLongest);
+  }
   if (text.ends_with(':') || text.ends_with(',')) text.remove_suffix(1);
   size_t at = find_option(text, ':', 0);
   Spec spec{std::string(text.substr(0, at))};
@@ -100,7 +98,7 @@ std::vector<const offramp_delegate*> built_in_delegates() {
 
 const offramp_delegate& find_delegate(const Spec& spec) {
   const offramp_delegate& table = is_path(spec.name) ? load_plug_in(spec.name) : find_built_in(spec.name);
-  const std::vector<std::string> keys = option_keys(table);
+  const std::vector<std::string> keys = split(table.option_keys ? table.option_keys : "", ',');
   for (const auto& [key, value] : spec.options) {
     if (std::ranges::count(keys, key) > 0) continue;
     fail(ErrorCode::invalid_input, "{}: the option {} is unknown; it has {}", table.name, quote_if_needed(key),

@@ -9,6 +9,9 @@
 
 namespace offramp::offload {
 
+/// Stands for each built-in delegate that finds a device.
+constexpr std::string_view kAuto = "auto";
+
 /// A delegate as the user names it.
 struct Spec {
   /// A built-in one's, or the path of a plug-in.
@@ -16,7 +19,7 @@ struct Spec {
   std::map<std::string, std::string> options{};
 };
 
-/// Reads "name:key=value,key=value". Throws `invalid_input`.
+/// Reads "name:key=value,key=value". Throws `invalid_input`, or `limit` for a text of more than 16 KiB.
 Spec parse_spec(std::string_view text);
 
 std::vector<const offramp_delegate*> built_in_delegates();

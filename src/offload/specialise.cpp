@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/watch.h"
 #include "graph/build.h"
 #include "graph/control.h"
+#include "offload/reason.h"
 #include "passes/optimise.h"
 #include "passes/passes.h"
 
@@ -53,7 +55,7 @@ std::vector<Graph> bodies_for(const Step& step, const Values& inputs) {
     } catch (const Error& error) {
       // Models often have a branch for each of two sizes.
       if (misfit || bodies.size() == 1) throw;
-      misfit = {i, error.what()};
+      misfit = {i, as_reason(error)};
     }
   }
   if (misfit) bodies[misfit->first] = failing_branch(bodies[1 - misfit->first], misfit->second);
@@ -81,6 +83,7 @@ Values add_steps(Graph& graph, const Program& program, const Values& arguments) 
   for (size_t i = 0; i < arguments.size(); ++i) values[program.inputs()[i]] = arguments[i];
   for (const TensorId id : program.constants()) values[id] = graph.add_constant(tensors[id].constant, tensors[id].name);
   for (const Step& step : program.steps()) {
+    stop_if_asked();
     Values inputs(step.inputs.size());
     std::ranges::transform(step.inputs, inputs.begin(),
                            [&](TensorId id) { return id == kAbsent ? nullptr : values[id]; });

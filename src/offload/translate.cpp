@@ -3,15 +3,13 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/watch.h"
+#include "offload/narrow.h"
 #include "offload/nodes.h"
+#include "offload/reason.h"
 
 namespace offramp::offload {
 namespace {
-
-const delegate::Tensor* find_tensor(const std::vector<delegate::Tensor>& tensors, int64_t id) {
-  const auto found = std::ranges::find(tensors, id, &delegate::Tensor::id);
-  return found == tensors.end() ? nullptr : &*found;
-}
 
 class Translator {
  public:
@@ -41,8 +39,9 @@ class Translator {
       if (nodes.empty()) return "";
       add(nodes);
     } catch (const Error& error) {
-      for (const Step* follower : group.tail) refused_with_[follower] = error.what();
-      return error.what();
+      const std::string reason = as_reason(error);
+      for (const Step* follower : group.tail) refused_with_[follower] = reason;
+      return reason;
     }
     taken_.insert(group.tail.begin(), group.tail.end());
     return std::nullopt;
@@ -52,11 +51,13 @@ class Translator {
     for (const TensorId input : step.inputs) catch_up(input);
     try {
       add({writer_.plain(step)});
+    } catch (const DeadEnd&) {
+      throw;
     } catch (const Error& error) {
-      if (error.code() == ErrorCode::limit) throw;
-      const bool differs = !reason_on_integers.empty() && reason_on_integers != error.what();
+      const std::string reason = as_reason(error);
+      const bool differs = !reason_on_integers.empty() && reason_on_integers != reason;
       result_.refusals[&step - program_.steps().data()] =
-          differs ? fmt::format("{}; in floats, {}", reason_on_integers, error.what()) : error.what();
+          differs ? fmt::format("{}; in floats, {}", reason_on_integers, reason) : reason;
     }
   }
 
@@ -81,10 +82,12 @@ class Translator {
       if (!entry) add({writer_.copy(output.tensor)});
       graph.outputs.push_back(entry ? entry.mapped() : graph.nodes.back().output());
     }
+    std::map<int64_t, delegate::Tensor> read;
+    for (const delegate::Node& node : graph.nodes) {
+      for (const delegate::Tensor& input : node.inputs) read.try_emplace(input.id, input);
+    }
     for (const TensorId input : program_.inputs()) {
-      const auto reads = [&](const delegate::Node& node) { return find_tensor(node.inputs, input) != nullptr; };
-      const auto reader = std::ranges::find_if(graph.nodes, reads);
-      if (reader != graph.nodes.end()) graph.inputs.push_back(*find_tensor(reader->inputs, input));
+      if (read.contains(input)) graph.inputs.push_back(read[input]);
     }
   }
 
@@ -103,19 +106,25 @@ class Translator {
 
 void Support::require(const std::vector<delegate::Node>& nodes) {
   delegate::Graph graph{"check", nodes, {}, nodes.back().outputs};
+  std::set<int64_t> listed;
   for (const delegate::Tensor& input : nodes.front().inputs) {
-    if (input && !input.data && !find_tensor(graph.inputs, input.id)) graph.inputs.push_back(input);
+    if (input && !input.data && listed.insert(input.id).second) graph.inputs.push_back(input);
   }
   const FlatGraph flat(graph);
   Digest digest;
   flat.add_to(digest);
-  const auto [verdict, is_new] = refusals_.try_emplace(digest.hex());
-  try {
-    if (is_new) device_.check(flat);
-  } catch (const Error& error) {
-    verdict->second = error.what();
+  const std::string key = digest.hex();
+  if (!refusals_.contains(key)) {
+    stop_if_asked();
+    std::optional<std::string> refusal;
+    try {
+      device_.check(flat);
+    } catch (const Error& error) {
+      refusal = as_reason(error);
+    }
+    refusals_[key] = std::move(refusal);
   }
-  if (verdict->second) fail(ErrorCode::device, "{}", *verdict->second);
+  if (const std::optional<std::string>& refusal = refusals_[key]) fail(ErrorCode::device, "{}", *refusal);
 }
 
 Translation translate(const Program& program, const ChannelsFirst& layout, Support& support) {

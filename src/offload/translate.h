@@ -21,7 +21,7 @@ class Support {
 };
 
 struct Translation {
-  /// Complete only if nothing is refused. It lacks any input that no node reads.
+  /// Complete only if nothing is refused. Its inputs are the program's, in order, but for any that no node reads.
   delegate::Graph graph;
   /// The reasons, by the steps' places.
   std::map<size_t, std::string> refusals;

@@ -43,6 +43,7 @@ std::string find_obstacle(const Step& step, const Program& program) {
   for (const ProgramTensor* tensor : tensors_of(step, program)) {
     if (!to_static(tensor->type.shape)) return "its shapes are not known before the run";
     if (product(tensor->type.shape) == 0) return "it has an empty tensor";
+    if (product(tensor->type.shape).value() > INT32_MAX) return "it has a tensor of 2^31 elements or more";
   }
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     if (step.inputs[i] == kAbsent || !is_parameter(step.op, i) || program.tensors()[step.inputs[i]].constant) continue;
@@ -77,6 +78,7 @@ Ints index_bounds(const Step& step, const Program& program) {
 Units::Units(Program program)
     : program_(std::move(program)),
       masks_(program_),
+      encodings_(program_, ChannelsFirst()),
       shared_steps_(program_.tensors().size()),
       makers_(shared_steps_.size()),
       readers_(shared_steps_.size()),
@@ -138,7 +140,9 @@ void Units::add_unit(Unit unit) {
 /// to be in range, they have to come from outside.
 void Units::keep_indices_checked(const Step& step) {
   const std::optional<size_t> maker = makers_[step.inputs[*index_input(step.op)]];
-  for (std::optional<size_t> at = maker; at; at = makers_[units_[*at].step().inputs[0]]) {
+  constexpr int kMostViews = 16;
+  std::optional<size_t> at = maker;
+  for (int views = 0; at && views <= kMostViews; ++views, at = makers_[units_[*at].step().inputs[0]]) {
     const Step& before = units_[*at].step();
     const std::optional<Dim> count = positions_among(before, program_);
     const auto covers = [&](int64_t bound) { return count->is_static() && count->value() <= bound; };
@@ -168,9 +172,10 @@ std::vector<std::string> Units::sources(size_t unit) const {
     if (shared_step(input)) steps.push_back(shared_step(input));
   }
   std::vector<std::string> sources;
+  std::set<std::string> listed;
   for (const Step* step : steps) {
     for (const std::string& source : step->sources) {
-      if (std::ranges::count(sources, source) == 0) sources.push_back(source);
+      if (listed.insert(source).second) sources.push_back(source);
     }
   }
   return sources;

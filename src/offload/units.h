@@ -1,5 +1,6 @@
 #pragma once
 
+#include "offload/encodings.h"
 #include "offload/masks.h"
 
 namespace offramp::offload {
@@ -30,6 +31,7 @@ class Units {
 
   const Program& program() const { return program_; }
   const Masks& masks() const { return masks_; }
+  const Encodings& encodings() const { return encodings_; }
   size_t size() const { return units_.size(); }
   const Unit& operator[](size_t unit) const { return units_[unit]; }
   /// For each unit, those whose results it reads. They come before it.
@@ -54,6 +56,7 @@ class Units {
 
   const Program program_;
   Masks masks_;
+  Encodings encodings_;
   std::vector<Unit> units_;
   std::vector<std::vector<size_t>> producers_;
   /// These four are by tensor.

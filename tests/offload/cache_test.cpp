@@ -79,6 +79,16 @@ TEST_F(CacheTest, RemovesAbandonedWritesAndNothingOfTheUsers) {
   for (const fs::path& path : {in_progress, entry('a'), others[0], others[1], others[2]}) EXPECT_TRUE(fs::exists(path));
 }
 
+TEST_F(CacheTest, RemovesALinkAndNotWhatItPointsTo) {
+  cache.write(key('a'), bytes);
+  const fs::path drivers = cache.driver_folder(key('a'));
+  fs::create_directory_symlink(drivers, folder / (key('b') + ".driver"));
+  std::ofstream(drivers / "model") << bytes;
+  cache.remove(key('b'));
+  EXPECT_FALSE(fs::exists(folder / (key('b') + ".driver")));
+  EXPECT_TRUE(fs::exists(drivers / "model"));
+}
+
 TEST_F(CacheTest, SaysWhereItCannotWrite) {
   cache.write(key('a'), bytes);
   const Cache under_a_file(entry('a') / "cache");

@@ -13,7 +13,6 @@
 #include "passes/optimise.h"
 #include "passes/passes.h"
 #include "runtime/op_suite/op_suite.h"
-#include "runtime/op_suite/tables.h"
 #include "support/rewrites.h"
 #include "support/tensors.h"
 
@@ -27,7 +26,7 @@ using op_suite::Sample;
 constexpr int kRounds = 8;
 
 /// Forms that the op suite lacks, since delegates see only what they are decomposed into.
-constexpr op_suite::Row kMoreCases[] = {
+const op_suite::Case kMoreCases[] = {
     {"pow/whole", "pow(<3,5 -1.5..1.5>, 7.0)"},
     {"pow/negative", "pow(<3,5 0.5..2>, -2.5)"},
     {"pow/first", "pow(<3,5>, <const 1,1,1 values=1>)"},
@@ -81,7 +80,7 @@ constexpr op_suite::Row kMoreCases[] = {
 
 std::vector<Case> all_cases() {
   std::vector<Case> all = op_suite::cases();
-  for (const op_suite::Row& row : kMoreCases) all.push_back({std::string(row.name), std::string(row.text)});
+  all.insert(all.end(), std::begin(kMoreCases), std::end(kMoreCases));
   return all;
 }
 

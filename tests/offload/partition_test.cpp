@@ -78,6 +78,18 @@ TEST(Partition, MakesAsFewRegionsAsAnyOrderDoes) {
   }
 }
 
+TEST(Partition, EndsOnAVeryLongChain) {
+  constexpr size_t kNodes = 300'000;
+  for (const int delegates : {1, 2}) {
+    Dag chain{{{}}, {kCpu}};
+    for (size_t node = 1; node < kNodes; ++node) {
+      chain.producers.push_back({node - 1});
+      chain.devices.push_back(static_cast<int>(node % (delegates + 1)) - 1);
+    }
+    EXPECT_EQ(partition(chain.producers, chain.devices).size(), kNodes);
+  }
+}
+
 TEST(Partition, SplitsARegionThatWouldWaitForItself) {
   // 0 feeds 2 both directly and by way of the CPU.
   EXPECT_EQ(count_regions(partition({{}, {0}, {0, 1}}, {0, kCpu, 0})), 2);

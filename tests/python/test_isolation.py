@@ -347,6 +347,30 @@ def test_a_kill_during_a_call_counts_only_when_it_is_repeated(isolated):
     assert ["earlier" in reason for reason in reasons] == [False, False, True]
 
 
+@pytest.mark.parametrize("stage", ["compile", "run"])
+@pytest.mark.parametrize("way", ["timeout", "ctrl-c"])
+def test_a_caller_that_stops_waiting_holds_nothing_against_the_driver(isolated, warnings, stage, way):
+    isolated.crash(stage, "hang")
+    model = layer(rows="n")
+    session = isolated.open(model, cache_dir=isolated.cache, fallback=False, driver_timeout=600)
+    if way == "timeout":
+        assert "timeout" in error_of("limit", lambda: session.run(X, timeout=2))
+    else:
+        threading.Thread(target=lambda: (wait_until(isolated.crashes), os.kill(os.getpid(), signal.SIGINT))).start()
+        with pytest.raises(KeyboardInterrupt):
+            session.run(X)
+    isolated.crash("never")
+    assert_as_cpu(session, model)
+    assert_as_cpu(isolated.open(model, cache_dir=isolated.cache, fallback=False), model)
+    assert warnings() == []
+
+
+def test_a_memory_limit_is_not_taken_for_a_crash(isolated, warnings):
+    model, inputs = chain("Tanh", shape="1024,1024"), {"x": normal(1024, 1024)}
+    assert_as_cpu(isolated.open(model, memory_limit=13 << 20, fallback=False), model, inputs)
+    assert warnings() == []
+
+
 def test_a_restart_finds_the_plug_in_after_a_change_of_directory(isolated, monkeypatch):
     model = chain("Sin", "Cos", shape="n,3")
     isolated.crash("compile *cos*")

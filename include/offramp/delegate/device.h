@@ -1,5 +1,7 @@
 #pragma once
 
+#include <new>
+
 #include "offramp/delegate/graph.h"
 #include "offramp/delegate/options.h"
 
@@ -84,6 +86,8 @@ int32_t guarded(const offramp_host* host, const Action& action) noexcept {
   } catch (const BadOption& error) {
     host->explain(host, error.what());
     return OFFRAMP_DELEGATE_BAD_OPTION;
+  } catch (const std::bad_alloc&) {
+    return OFFRAMP_DELEGATE_OUT_OF_MEMORY;
   } catch (const std::exception& error) {
     host->explain(host, error.what());
   } catch (...) {

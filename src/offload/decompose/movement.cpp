@@ -248,11 +248,14 @@ Term simplify(const ops::Pad& op, const Refused& node) {
     return pads == Ints(2 * rank) ? x.pad(cuts) : x.pad(cuts).apply(op, {node[1], x.ints(pads)});
   }
   const Ints axes = axes_where(rank, [&](int64_t axis) { return node.shape[axis] != x.size(axis); });
+  const bool fills = op.mode == ops::Pad::Mode::constant;
+  if (!fills && std::ranges::any_of(axes, [&](int64_t axis) { return node.shape[axis] > kLargestTable; })) {
+    return node.none();
+  }
   return axis_by_axis(x, axes, [&](Term y, int64_t at, int64_t axis) {
     const int64_t before = pads[axis];
     const int64_t after = pads[rank + axis];
     if (rank > kCommonRank) return y.apply(op, {node[1], x.ints({0, before, 0, 0, after, 0})});
-    const bool fills = op.mode == ops::Pad::Mode::constant;
     const Ints sources =
         fills ? Ints() : to_ints(cpu::evaluate(op, {int_vector(iota(y.size(at))), {}, int_vector({before, after})}));
     const auto margin = [&](int64_t start, int64_t count) {

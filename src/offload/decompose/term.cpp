@@ -59,7 +59,7 @@ Term Term::slice(int64_t axis, int64_t start, int64_t count, int64_t step) const
 
 Term Term::gather(int64_t axis, const Ints& indices) const {
   if (indices.size() == 1) return slice(axis, indices.front(), 1);
-  if (indices == iota(size(axis))) return *this;
+  if (std::ssize(indices) == size(axis) && indices == iota(size(axis))) return *this;
   return apply(ops::Gather{axis}, {constant(tensor_from_ints(DType::int32, {std::ssize(indices)}, indices))});
 }
 

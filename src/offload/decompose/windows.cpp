@@ -202,6 +202,15 @@ Term pool_after_pad(const ops::Pool& op, const Slides& slides, const Refused& no
   if (op.kind == ops::Pool::Kind::max)
     return x.pad(pads, node.half_precision ? -kGreatestHalf : -INFINITY).apply(plain);
 
+  // The table is made by pooling an image of ones.
+  constexpr double kMostTaps = 1 << 30;
+  double pixels = 1;
+  double taps = 1;
+  for (int64_t i = 0; i < 2; ++i) {
+    pixels *= static_cast<double>(x.size(i + 1) + slides[i].before + slides[i].after);
+    taps *= static_cast<double>(node.shape[i + 1] * slides[i].kernel);
+  }
+  if (pixels > kLargestTable || taps > kMostTaps) return node.none();
   const Tensor ones =
       cpu::evaluate(ops::Expand{}, {Tensor::from<float>({}, {1}), int_vector({1, x.size(1), x.size(2), 1})});
   const Tensor wanted = cpu::evaluate(op, {ones});
@@ -244,6 +253,7 @@ Term simplify(const ops::Conv& op, const Refused& node) {
     return op.groups > kMostParts ? node.none() : by_groups(ops::Conv{op.window, 1, op.exact}, op.groups, node);
   }
   if (const int64_t outputs = weights.size(0); op.groups > 1 && outputs > op.groups) {
+    if (outputs > kLargestTable) return node.none();
     Ints sources = iota(outputs);
     for (int64_t& source : sources) source /= outputs / op.groups;
     return x.gather(3, sources).apply(ops::Conv{op.window, outputs, op.exact}, {weights, bias});
@@ -284,7 +294,8 @@ Term simplify(const ops::ConvTranspose& op, const Refused& node) {
     return biased(x.apply(full, {weights}).pad(pads), bias);
   }
   int64_t table = 1;
-  for (const Slide& slide : slides) table = std::min(table * (slide.extent() + slide.stride), kLargestTable);
+  for (const Slide& slide : slides)
+    table = std::min(table * std::min(slide.extent() + slide.stride, kLargestTable), kLargestTable);
   if (table == kLargestTable) return node.none();
   const Term y = by_phases(op.groups, slides, x, weights);
   return biased(y.slice(Ints(node.rank()), node.shape, Ints(node.rank(), 1)), bias);

@@ -27,6 +27,8 @@ constexpr size_t kWordSize = sizeof(uint64_t);
 /// The memory grows by multiples of this.
 constexpr size_t kStep = size_t{1} << 20;
 
+constexpr char kDamagedMemory[] = "the shared memory is damaged";
+
 size_t alignment_for(size_t size) { return size < kAlignment ? kWordSize : kAlignment; }
 
 }  // namespace
@@ -50,18 +52,23 @@ SharedMemory::~SharedMemory() {
   if (data_) munmap(data_, size_);
 }
 
+bool SharedMemory::reaches(size_t size) const {
+  struct stat status {};
+  return size <= size_ || (fstat(descriptor_, &status) == 0 && size <= static_cast<size_t>(status.st_size));
+}
+
 void SharedMemory::reserve(size_t size) {
   if (size <= size_) return;
   void* mapped = MAP_FAILED;
   errno = ENOMEM;
   if (size < SIZE_MAX / 4) {
     size = round_up(std::max(size, size_ * 2), kStep);
-    struct stat status {};
-    if (fstat(descriptor_, &status) == 0 && (status.st_size >= size || ftruncate(descriptor_, size) == 0)) {
+    if (reaches(size) || ftruncate(descriptor_, size) == 0) {
       mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0);
     }
   }
-  if (mapped == MAP_FAILED) fail(ErrorCode::device, "cannot share {} bytes: {}", size, std::strerror(errno));
+  if (mapped == MAP_FAILED)
+    fail(ErrorCode::limit, "cannot share {} bytes with a driver: {}", size, std::strerror(errno));
   if (data_) munmap(data_, size_);
   data_ = static_cast<char*>(mapped);
   size_ = size;
@@ -90,12 +97,13 @@ void Writer::bytes(const void* data, size_t size) {
 }
 
 Reader::Reader(SharedMemory& memory, size_t begin, size_t end) : memory_(memory), offset_(begin), end_(end) {
+  if (!memory.reaches(end)) fail(ErrorCode::device, kDamagedMemory);
   memory.reserve(end);
 }
 
 char* Reader::take(size_t size, size_t alignment) {
   const size_t start = round_up(offset_, alignment);
-  if (start > end_ || size > end_ - start) fail(ErrorCode::device, "the shared memory is damaged");
+  if (start > end_ || size > end_ - start) fail(ErrorCode::device, kDamagedMemory);
   offset_ = start + size;
   return memory_.data() + start;
 }

@@ -47,7 +47,9 @@ class SharedMemory {
   ~SharedMemory();
 
   char* data() const { return data_; }
-  /// May move the data. Throws `device`.
+  /// Whether either side has reserved that much.
+  bool reaches(size_t size) const;
+  /// May move the data. Throws `limit`.
   void reserve(size_t size);
   /// Gives back all but the first few pages.
   void trim();

@@ -10,6 +10,7 @@
 #include "offload/isolation/crash_log.h"
 #include "offload/isolation/marker.h"
 #include "offload/isolation/remote.h"
+#include "offload/reason.h"
 
 namespace offramp::offload::isolation {
 namespace {
@@ -103,8 +104,8 @@ class Guard final : public Driver {
 
   void perform(const DriverTask& task, DelegateCall& call) override {
     if (task.kind == DriverTask::open) return open(call);
-    notice_ending();
     if (task.kind == DriverTask::release || task.kind == DriverTask::close) return clean_up(task, call);
+    notice_ending();
     if (task.kind == DriverTask::save || task.kind == DriverTask::run) {
       if (task.handle->life != life_) fail(ErrorCode::device, "{}", last_reason_);
     } else {
@@ -147,12 +148,12 @@ class Guard final : public Driver {
   }
 
   void clean_up(const DriverTask& task, DelegateCall& call) {
-    const bool is_there = task.handle ? task.handle->life == life_ : process_ || local_;
-    // A device may be closed only once all has been released.
-    if (!is_there || (!task.handle && leaky_life_ == life_)) return;
     try {
-      attempt(task, call, name_of(task));
-    } catch (const Error&) {
+      notice_ending();
+      const bool is_there = task.handle ? task.handle->life == life_ : process_ || local_;
+      // A device may be closed only once all has been released.
+      if (is_there && (task.handle || leaky_life_ != life_)) attempt(task, call, name_of(task));
+    } catch (const std::exception&) {
       if (task.handle) leaky_life_ = task.handle->life;
     }
   }
@@ -163,18 +164,30 @@ class Guard final : public Driver {
     if (local_) return attempt_here(task, call, name);
     if (!process_) restart();
     try {
-      perform_remotely(*process_, spec_, task, call, limit(task), watcher);
+      ask_child(task, call, watcher);
       log_.forget(name);
     } catch (const Crash& ending) {
       const std::string text = fmt::format("{} while {}", ending.what(), kStages[task.kind].verb);
       const Crash& crash = log_.add(name, Crash(text, ending.is_certain, ending.hung_seconds));
       if (task.kind == DriverTask::run && crash.is_certain) task.handle->culprit = task.graph_index;
-      lose_process(crash);
+      count(crash, fmt::format("the driver {}", crash.what()));
       // The others show in a reason or a warning of the caller's.
       if (task.kind == DriverTask::load || task.kind >= DriverTask::release) {
         log_message(LogLevel::warning, fmt::format("{}: {}", spec_.name, last_reason_));
       }
       fail(ErrorCode::device, "{}", last_reason_);
+    }
+  }
+
+  void ask_child(const DriverTask& task, DelegateCall& call, const LibraryWatcher& watcher) {
+    try {
+      perform_remotely(*process_, spec_, task, call, limit(task), watcher);
+    } catch (const Error&) {
+      throw;
+    } catch (...) {
+      // It has crashed, or is still at work on a call that has been stopped.
+      end_process();
+      throw;
     }
   }
 
@@ -216,30 +229,38 @@ class Guard final : public Driver {
     last_reason_ = reason;
   }
 
-  void lose_process(const Crash& crash) {
+  void end_process() {
     process_.reset();
     ++life_;
-    count(crash, fmt::format("the driver {}", crash.what()));
   }
 
   /// No call is to blame for an end that comes between two.
   void notice_ending() {
-    if (const auto ending = process_ ? process_->ending() : std::nullopt) lose_process(Crash(*ending + " while idle"));
+    const std::optional<std::string> ending = process_ ? process_->ending() : std::nullopt;
+    if (!ending) return;
+    end_process();
+    count(Crash(*ending), fmt::format("the driver {} while idle", *ending));
   }
 
   void restart() {
     try {
       spawn();
       DelegateCall call;
-      perform_remotely(*process_, spec_, {DriverTask::open}, call, limit({DriverTask::open}), {});
+      ask_child({DriverTask::open}, call, {});
       if (opened_key(spec_, call) != log_.key()) fail(ErrorCode::device, "its version has changed");
-    } catch (const std::runtime_error& error) {
-      // It is not remembered, for the crash before it may have left the device in a bad state.
+    } catch (const Crash& crash) {
+      give_up_opening(crash.what());
+    } catch (const Error& error) {
       process_.reset();
-      crashes_ = kMostCrashes;
-      last_reason_ += fmt::format(", and did not open again: {}", error.what());
-      fail(ErrorCode::device, "{}", last_reason_);
+      give_up_opening(as_reason(error));
     }
+  }
+
+  /// It is not remembered, for the crash before it may have left the device in a bad state.
+  [[noreturn]] void give_up_opening(const char* reason) {
+    crashes_ = kMostCrashes;
+    last_reason_ += fmt::format(", and did not open again: {}", reason);
+    fail(ErrorCode::device, "{}", last_reason_);
   }
 
   const Spec spec_;
@@ -256,7 +277,8 @@ class Guard final : public Driver {
   int leaky_life_ = -1;
   int crashes_ = 0;
   double hung_seconds_ = 0;
-  std::string last_reason_;
+  /// Why the latest process has ended.
+  std::string last_reason_ = "the driver was ended with a call that was stopped";
 
   std::optional<LocalDriver> local_;
   std::optional<Marker> marker_;

@@ -12,6 +12,7 @@
 
 #include "base/digest.h"
 #include "base/error.h"
+#include "offload/folder.h"
 #include "offload/isolation/crash_log.h"
 
 namespace offramp::offload::isolation {
@@ -71,21 +72,18 @@ Marker::~Marker() {
 }
 
 void Marker::collect(const Cache& cache) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator item(cache.folder(), error), end; !error && item != end;
-       item.increment(error)) {
-    constexpr size_t kKeySize = 32;
-    const std::string name = item->path().filename();
-    if (name.find_first_not_of("0123456789abcdef") != kKeySize || name.substr(kKeySize) != kMarkerExtension) continue;
-    const Descriptor file(open(item->path().c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  for (const std::string& name : names_in(cache.folder())) {
+    if (Cache::extension_of(name) != kMarkerExtension) continue;
+    const std::filesystem::path path = cache.folder() / name;
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     char line[kMarkerSize + 1] = {};
     // Shared, so that a second collector does not take the first for the owner.
     if (flock(file.get(), LOCK_SH | LOCK_NB) != 0 || read(file.get(), line, kMarkerSize) < 0) continue;
     std::istringstream words(line);
-    if (std::string key, call, text; std::getline(words >> key >> call >> std::ws, text) && key.size() == kKeySize) {
+    if (std::string key, call, text; std::getline(words >> key >> call >> std::ws, text) && Cache::is_key(key)) {
       CrashLog(&cache, key).add(call, Crash(text));
     }
-    unlink(item->path().c_str());
+    unlink(path.c_str());
   }
 }
 

@@ -17,6 +17,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/watch.h"
 
 namespace offramp::offload::isolation {
 namespace {
@@ -49,8 +50,12 @@ std::filesystem::path find_own_file() {
 
 std::string find_program() {
   if (const char* chosen = std::getenv("OFFRAMP_DRIVER_PROGRAM"); chosen && *chosen) return chosen;
-  if (own_file().empty()) fail(ErrorCode::io, "cannot find {} without /proc", kProgramName);
-  return own_file().parent_path() / kProgramName;
+  std::string beside = own_file().parent_path() / kProgramName;
+#ifndef __ANDROID__
+  // A program that has the static library may lie anywhere. A bare name is looked for on PATH.
+  if (own_file().empty() || access(beside.c_str(), F_OK) != 0) return kProgramName;
+#endif
+  return beside;
 }
 
 Descriptor make_memory_file() {
@@ -82,7 +87,7 @@ int spawn(pid_t& pid, const char* const* arguments, const Handed& descriptors) {
     for (int i = 0; i < descriptors.size() && !error; ++i) {
       error = posix_spawn_file_actions_adddup2(&actions, descriptors[i], kLifeline + i);
     }
-    if (!error) error = posix_spawn(&pid, arguments[0], &actions, nullptr, const_cast<char**>(arguments), environ);
+    if (!error) error = posix_spawnp(&pid, arguments[0], &actions, nullptr, const_cast<char**>(arguments), environ);
     posix_spawn_file_actions_destroy(&actions);
     return error;
   }
@@ -93,13 +98,14 @@ int spawn(pid_t& pid, const char* const* arguments, const Handed& descriptors) {
 bool wait_for(std::span<pollfd> watched, TimeLimit& limit) {
   using Clock = std::chrono::steady_clock;
   // The clock goes on while an app is frozen, with its child. That must not use up more than one slice.
-  constexpr double kSlice = 0.25;
+  constexpr double kSlice = 0.05;
   while (limit.spent < limit.seconds) {
     const Clock::time_point start = Clock::now();
     const int milliseconds = std::ceil(std::min(kSlice, limit.seconds - limit.spent) * 1000);
     const int ready = poll(watched.data(), watched.size(), milliseconds);
     limit.spent += std::min(kSlice, std::chrono::duration<double>(Clock::now() - start).count());
     if (ready > 0) return true;
+    stop_if_asked();
   }
   return false;
 }
@@ -128,6 +134,7 @@ Process::Process(const std::string& directory) : memory_file_(make_memory_file()
       fail(ErrorCode::io, "cannot start {}: {}", program, std::strerror(error));
     }
   }
+  const Watch::Scope unwatched(nullptr);
   pollfd watched{lifeline_.get(), POLLIN};
   TimeLimit limit{kSecondsToStart};
   if (wait_for({&watched, 1}, limit) && read_lifeline(lifeline_.get()).kind == Packet::started) return;
@@ -144,6 +151,7 @@ Process::~Process() {
 }
 
 void Process::stop() {
+  const Watch::Scope unwatched(nullptr);
   // Closing would not tell the keeper while a fork of this process has a copy.
   shutdown(lifeline_.get(), SHUT_WR);
   pollfd hang_up{lifeline_.get(), 0};

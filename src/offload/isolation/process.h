@@ -26,7 +26,8 @@ class Process {
 
   SharedMemory& memory() { return memory_; }
   void send(const Packet& packet) { send_packet(socket_.get(), packet); }
-  /// The driver's next packet, or `exited`. Throws a Crash where its process ends otherwise, or the time runs out.
+  /// The driver's next packet, or `exited`. Throws a Crash where its process ends otherwise, or the time runs out,
+  /// and Stopped where the caller will not wait.
   Packet receive(TimeLimit& limit);
   /// How it has ended since the last call, if it has. One that was inherited through a fork counts as ended.
   std::optional<std::string> ending();

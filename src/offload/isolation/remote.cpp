@@ -4,7 +4,6 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/memory.h"
 #include "base/sizes.h"
 
 namespace offramp::offload::isolation {
@@ -80,7 +79,7 @@ void read_opening(Reader& reader, DelegateCall& call) {
   call.can_save = reader.word();
   const std::string identity = reader.text();
   const offramp_traits traits{identity.c_str(), reader.word(), reader.word()};
-  call.set_traits(&call, &traits);
+  call.traits = read_traits(traits);
 }
 
 /// Gives the driver's error, if it has one.
@@ -88,7 +87,8 @@ std::optional<Error> read_outcome(Reader reader, const DriverTask& task, Delegat
   std::optional<Error> error;
   if (reader.word()) {
     const uint64_t code = reader.word();
-    const bool is_callers = task.kind == DriverTask::open && code <= static_cast<uint64_t>(ErrorCode::io);
+    const bool is_callers = code == static_cast<uint64_t>(ErrorCode::limit) ||
+                            (task.kind == DriverTask::open && code <= static_cast<uint64_t>(ErrorCode::io));
     error.emplace(is_callers ? static_cast<ErrorCode>(code) : ErrorCode::device, reader.text());
   }
   if (task.kind == DriverTask::open) read_opening(reader, call);
@@ -107,8 +107,7 @@ Packet await_outcome(Process& process, DelegateCall& call, double seconds, const
   for (TimeLimit limit{seconds};;) {
     Packet packet = process.receive(limit);
     if (packet.kind == Packet::folder) {
-      call.cache_folder(&call);
-      process.send({Packet::folder, 0, call.folder});
+      process.send({Packet::folder, 0, call.give_folder()});
     } else if (packet.kind == Packet::library) {
       if (watcher) watcher(packet.text);
       process.send({Packet::library});
@@ -132,9 +131,9 @@ void perform_remotely(Process& process, const Spec& spec, const DriverTask& task
   if (answer.kind != Packet::outcome) throw Crash(answer.kind == Packet::exited ? "exited with status 0" : kGarbled);
   std::optional<Error> error;
   try {
-    check_fits_in_memory(answer.offset);
     error = read_outcome(Reader(memory, writer.offset(), answer.offset), task, call);
-  } catch (const Error&) {
+  } catch (const Error& failure) {
+    if (failure.code() == ErrorCode::limit) throw;
     throw Crash(kGarbled);
   }
   // Checks and runs come in series, and would only fault the pages in again.

@@ -9,7 +9,7 @@ namespace offramp::offload::isolation {
 using LibraryWatcher = std::function<void(const std::string& path)>;
 
 /// Has the driver in `process` do the task; src/child/worker.cpp is the other side. Throws as `Driver::perform` does,
-/// or a Crash, after which the process is of no use.
+/// or a Crash. After anything but an Error, the process is of no use.
 void perform_remotely(Process& process, const Spec& spec, const DriverTask& task, DelegateCall& call, double seconds,
                       const LibraryWatcher& watcher);
 

@@ -58,21 +58,25 @@ double distance(const Tensor& found, const Tensor& expected, const Meaning& mean
   return std::max(std::sqrt(squared_error / squared_size), meaning.by_element ? worst / largest : 0);
 }
 
-std::string describe_worst(const Tensor& found, const Tensor& expected, const Meaning& meaning) {
+Worst find_worst(const Tensor& found, const Tensor& expected, const Meaning& meaning) {
   const std::vector<double> values = to_doubles(found);
   const std::vector<double> wanted = to_doubles(expected);
-  size_t worst = 0;
-  double largest = 0;
+  Worst worst;
   for (size_t i = 0; i < wanted.size(); ++i) {
     const double apart = meaning.mask && are_masked(values[i], wanted[i]) ? 0 : difference(values[i], wanted[i]);
-    if (apart > largest) largest = apart, worst = i;
+    if (apart > worst.apart) worst = {i, values[i], wanted[i], apart};
   }
-  return fmt::format("element {} is {:.6g}, and {:.6g} on the CPU", worst, values[worst], wanted[worst]);
+  return worst;
+}
+
+double largest_magnitude(const Tensor& tensor) {
+  double largest = 0;
+  for (const double value : to_doubles(tensor)) largest = std::max(largest, std::isfinite(value) ? std::abs(value) : 0);
+  return largest;
 }
 
 Standard::Standard(const offload::Region& region, double tolerance)
     : units_(*region.members().units),
-      encodings_(units_.program(), offload::ChannelsFirst()),
       half_precision_(region.compiled().device->traits().half_precision),
       limits_(half_precision_ ? kHalfLimits : kSingleLimits) {
   for (const size_t unit : region.members().places) {
@@ -90,7 +94,7 @@ Meaning Standard::meaning(TensorId tensor) const {
     meaning.mask = units_.masks().is_mask(tensor);
     return meaning;
   }
-  const offload::Encoding* encoding = encodings_.find(tensor);
+  const offload::Encoding* encoding = units_.encodings().find(tensor);
   meaning.quantised = encoding || (quantised_ && offload::can_be_quantised(dtype));
   meaning.discrete = !meaning.quantised && !sums_.contains(tensor);
   if (encoding) {

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "offload/encodings.h"
 #include "offload/region.h"
 
 namespace offramp::checks {
@@ -22,8 +21,19 @@ struct Meaning {
 
 /// The error as `NodeDiff` defines it, with `slack` taken off each element's difference.
 double distance(const Tensor& found, const Tensor& expected, const Meaning& meaning, double slack = 0);
-/// Names the element that is furthest off.
-std::string describe_worst(const Tensor& found, const Tensor& expected, const Meaning& meaning);
+/// The element that is furthest off.
+struct Worst {
+  size_t place = 0;
+  double found = 0;
+  double expected = 0;
+  double apart = 0;
+};
+
+/// The tensors have one shape.
+Worst find_worst(const Tensor& found, const Tensor& expected, const Meaning& meaning);
+
+/// Of its finite elements.
+double largest_magnitude(const Tensor& tensor);
 
 /// The errors that a region may have.
 struct Limits {
@@ -50,7 +60,6 @@ class Standard {
 
  private:
   const offload::Units& units_;
-  const offload::Encodings encodings_;
   const bool half_precision_;
   bool quantised_ = false;
   Limits limits_{};

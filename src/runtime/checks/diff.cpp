@@ -5,6 +5,7 @@
 #include "export/onnx.h"
 #include "offload/kinds.h"
 #include "offload/place.h"
+#include "offload/reason.h"
 #include "offload/specialise.h"
 #include "runtime/checks/survey.h"
 
@@ -182,7 +183,8 @@ Diff diff(const std::string& entry, const Program& program, const std::vector<Te
   try {
     found = run(OnDevices(subjects, machine));
   } catch (const Error& error) {
-    log_message(LogLevel::warning, fmt::format("with the devices' answers, the run fails: {}", error.what()));
+    log_message(LogLevel::warning,
+                fmt::format("with the devices' answers, the run fails: {}", offload::as_reason(error)));
   }
 
   Diff diff;

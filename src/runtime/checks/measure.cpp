@@ -29,9 +29,9 @@ std::string describe_times(const Measurement& measurement) {
   return join(parts);
 }
 
-int64_t flops_of(const offload::Region& region) {
-  int64_t flops = 0;
-  for (const NodeInfo& node : region.nodes()) flops += *node.flops;
+double flops_of(const offload::Region& region) {
+  double flops = 0;
+  for (const NodeInfo& node : region.nodes()) flops += static_cast<double>(*node.flops);
   return flops;
 }
 
@@ -93,11 +93,13 @@ class Measurer {
     offload::Placement placement = place_untimed(trial);
     measured.reasons.merge(placement.refusals);
 
-    std::ranges::stable_sort(placement.regions, std::greater(), [](const auto& region) { return flops_of(*region); });
+    std::multimap<double, const offload::Region*, std::greater<>> by_work;
+    for (const auto& region : placement.regions) by_work.emplace(flops_of(*region), region.get());
     Progress progress("timing the regions of " + delegates_.all()[delegate].name);
-    for (size_t i = 0; i < placement.regions.size() && has_time(); ++i) {
-      progress.advance(i, placement.regions.size());
-      const offload::Region& region = *placement.regions[i];
+    size_t done = 0;
+    for (auto next = by_work.begin(); next != by_work.end() && has_time(); ++next) {
+      progress.advance(done++, by_work.size());
+      const offload::Region& region = *next->second;
       const auto [entry, is_new] = timings_.try_emplace(region.signature());
       if (is_new) entry->second = time_region(region);
       const Timing& timing = entry->second;
@@ -206,6 +208,7 @@ class Measurer {
       Executor placed(std::move(placement.program), machine_.kernels, machine_.pool, {placement.regions});
       times = race({[&] { alone.run(inputs); }, [&] { placed.run(inputs); }}, deadline_);
     } catch (const Error& error) {
+      failed_ |= error.code() == ErrorCode::limit;
       log_message(LogLevel::info, fmt::format("the whole model could not be timed: {}", error.what()));
       return;
     }

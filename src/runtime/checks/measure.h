@@ -13,7 +13,7 @@ struct Measured {
   /// Why they do not go to other delegates.
   offload::Faults reasons{};
   std::vector<Measurement> measurements{};
-  /// Whether a device has failed meanwhile, which may pass.
+  /// Whether a device has failed meanwhile, or memory was short, which may pass.
   bool failed = false;
 
   void narrow(offload::Request& request) const;

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "offload/excerpt.h"
+#include "offload/reason.h"
 
 namespace offramp::checks {
 namespace {
@@ -43,7 +44,7 @@ void compile_described(const std::shared_ptr<offload::Device>& device, std::span
       *pieces[i].result = {description.inputs, description.outputs, {device, bundle.key(), compiled, i}};
     }
   } catch (const Error& error) {
-    log_message(LogLevel::info, fmt::format("a part of a region failed to compile: {}", error.what()));
+    log_message(LogLevel::info, fmt::format("a part of a region failed to compile: {}", offload::as_reason(error)));
     if (pieces.size() == 1) return;
     compile_described(device, pieces.first(pieces.size() / 2));
     compile_described(device, pieces.subspan(pieces.size() / 2));
@@ -135,7 +136,7 @@ std::vector<std::optional<offload::DeviceGraph>> compile_pieces(const std::share
       described.push_back({offload::describe(units, groups[i], support), &graphs[i]});
       described.back().description.graph.name = fmt::format("piece_{}", i);
     } catch (const Error& error) {
-      log_message(LogLevel::debug, fmt::format("a part of a region is refused: {}", error.what()));
+      log_message(LogLevel::debug, fmt::format("a part of a region is refused: {}", offload::as_reason(error)));
     }
   }
   compile_described(device, described);

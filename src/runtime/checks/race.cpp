@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/budget.h"
 #include "base/elements.h"
+#include "base/watch.h"
 
 namespace offramp::checks {
 
@@ -24,6 +26,7 @@ std::vector<double> race(const std::vector<std::function<void()>>& contenders, D
     if (round >= kUsualRounds && Clock::now() - warm > kEnough) break;
     for (size_t i = 0; i < times.size(); ++i) {
       if (round >= kLeastRounds && is_hopeless(times[i], std::ranges::min(times))) continue;
+      stop_if_asked();
       const Clock::time_point start = Clock::now();
       contenders[i]();
       times[i] = std::min(times[i], std::chrono::duration<double, std::micro>(Clock::now() - start).count());
@@ -34,6 +37,7 @@ std::vector<double> race(const std::vector<std::function<void()>>& contenders, D
 
 Tensor make_up(const Type& type, int integer) {
   const Ints shape = *to_static(type.shape);
+  check_fits_in_memory(byte_size(DType::float64, element_count(shape)));
   std::vector<double> values(element_count(shape), integer);
   for (size_t i = 0; is_float(type.dtype) && i < values.size(); ++i)
     values[i] = 0.1 + 0.009 * static_cast<double>(i * 37 % 101);

@@ -87,7 +87,8 @@ void add_constants(Digest& digest, const Program& program) {
 }  // namespace
 
 void Records::add_subject(Digest& digest, const Shapes& shapes) {
-  std::call_once(once_, [&] {
+  const std::lock_guard lock(mutex_);
+  if (subject_.empty()) {
     Digest subject;
     add_constants(subject.add(to_text(program_, {.most_elements = 0})), program_);
     for (const offload::Delegate& delegate : machine_.delegates->all()) {
@@ -95,7 +96,7 @@ void Records::add_subject(Digest& digest, const Shapes& shapes) {
       if (delegate.device) delegate.device->add_to(subject);
     }
     subject_ = subject.hex();
-  });
+  }
   digest.add(subject_);
   for (const Ints& shape : shapes) digest.add(shape);
 }
@@ -121,7 +122,7 @@ std::optional<Record> Records::read(const std::string& key) const {
   Record record;
   RecordReader reader{entry->view};
   reader(record);
-  return reader.is_cut ? std::nullopt : std::optional(std::move(record));
+  return reader.is_cut || !reader.bytes.empty() ? std::nullopt : std::optional(std::move(record));
 }
 
 template <class Record>
@@ -151,7 +152,9 @@ std::optional<Measured> Records::read_measured(const Shapes& shapes, const offlo
 }
 
 void Records::write(const Shapes& shapes, const offload::Faults& faults, const Measured& measured) {
-  if (machine_.delegates->cache() && !measured.failed) store(measured_key(shapes, faults), measured);
+  // A driver that has taken nothing may only be out of order, as in a forked process.
+  if (!machine_.delegates->cache() || measured.failed || measured.measurements.empty()) return;
+  store(measured_key(shapes, faults), measured);
 }
 
 }  // namespace offramp::checks

@@ -32,8 +32,8 @@ class Records {
 
   const Program& program_;
   const Machine& machine_;
-  std::once_flag once_;
-  /// Of the program and the devices.
+  std::mutex mutex_;
+  /// Of the program and the devices. Empty until it is needed.
   std::string subject_;
 };
 

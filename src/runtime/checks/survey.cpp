@@ -4,16 +4,10 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "offload/kinds.h"
+#include "offload/reason.h"
 
 namespace offramp::checks {
 namespace {
-
-double largest_magnitude(const Tensor& tensor) {
-  double largest = 0;
-  for (const double value : to_doubles(tensor))
-    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
-  return largest;
-}
 
 /// What a device that takes the step apart may meet on the way to its result.
 double largest_within(const Step& step, const Tensor& input, const Tensor& output) {
@@ -106,7 +100,7 @@ Finding Survey::examine_alone(size_t place, std::set<TensorId>& lost) {
     }
   } catch (const Error& error) {
     finding.failed = true;
-    node.reason = fmt::format("it fails to run alone: {}", error.what());
+    node.reason = fmt::format("it fails to run alone: {}", offload::as_reason(error));
   }
   if (!node.reason.empty()) node.verdict = NodeDiff::Verdict::fault;
   if (std::string overflow = find_overflow(place, node, node.alone && node.reason.empty(), lost); !overflow.empty()) {
@@ -164,7 +158,9 @@ std::string Survey::find_mistake(size_t place, const Tensors& found) {
     // A step that magnifies the rounding of its inputs is not at fault for that.
     if (standard_.half_precision() && !differs(id, CpuPiece(units_, {members_[place]}, machine_, true).run(reference_)))
       continue;
-    return "a wrong answer: " + describe_worst(value, reference_.at(id), standard_.meaning(id));
+    const Worst worst = find_worst(value, reference_.at(id), standard_.meaning(id));
+    return fmt::format("a wrong answer: element {} is {:.6g}, and {:.6g} on the CPU", worst.place, worst.found,
+                       worst.expected);
   }
   return "";
 }

@@ -51,7 +51,8 @@ Tensors Survey::run_unit(size_t place, const Tensors& known, bool on_cpu) {
   try {
     std::optional<DeviceCall> call = on_cpu ? std::nullopt : call_for(place, known);
     return call ? call->run() : on_cpu_.at(place).run(known);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::limit) throw;
     // Values that have gone wrong may be no valid inputs, and a device that fails is already blamed for it.
     return on_cpu_.at(place).run(reference_);
   }

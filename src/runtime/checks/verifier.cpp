@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "base/watch.h"
 #include "runtime/checks/scans.h"
 
 namespace offramp::checks {
@@ -49,11 +50,17 @@ Verifier::Verifier(const offload::Regions& regions, Verdict known, Machine& mach
     : machine_(machine), verdict_(std::move(known)) {
   for (const auto& region : regions) {
     Standing& standing = standings_[region.get()];
-    if (const auto pass = verdict_.passes.find(name_of(*region)); pass != verdict_.passes.end()) {
-      standing.pass = pass->second;
-      standing.has_blanks = !pass->second.blanks.empty();
-      standing.trust = Trust::full;
+    const auto pass = verdict_.passes.find(name_of(*region));
+    if (pass == verdict_.passes.end()) continue;
+    // It comes from the cache, which may hold anything.
+    if (std::ranges::any_of(pass->second.blanks,
+                            [&](size_t place) { return place >= region->graph().inputs.size(); })) {
+      verdict_.passes.erase(pass);
+      continue;
     }
+    standing.pass = pass->second;
+    standing.has_blanks = !pass->second.blanks.empty();
+    standing.trust = Trust::full;
   }
 }
 
@@ -89,8 +96,7 @@ void Verifier::condemn(const offload::Region& region, const std::vector<Finding>
 void Verifier::Run::run(const offload::Region& region, const cpu::Call& call, std::vector<DeviceEvent>* events) {
   Standing& standing = verifier_.standings_.at(&region);
   const Trust trust = standing.trust;
-  const Case some{region, standing, call, trust != Trust::lost && !region.graph().find_misfit(call.inputs)};
-  if (some.has_run) region.run_fitting(call, events);
+  const Case some{region, standing, call, trust != Trust::lost && !region.run_unless_misfit(call, events)};
   const uint64_t infinities = some.has_run ? infinities_of(region, call) : 0;
   const bool is_due = !some.has_run || checks_all_ || trust < (is_warm_up_ ? Trust::warm_up : Trust::full) ||
                       (infinities != 0 && infinities != standing.usual_infinities) || fills_a_blank(some);
@@ -99,7 +105,7 @@ void Verifier::Run::run(const offload::Region& region, const cpu::Call& call, st
 
 bool Verifier::Run::fills_a_blank(const Case& some) const {
   if (is_warm_up_ || !some.standing.has_blanks) return false;
-  const std::lock_guard lock(some.standing.mutex);
+  const auto lock = lock_unless_stopped(some.standing.mutex);
   const std::vector<size_t>& blanks = some.standing.pass->blanks;
   return inputs_that(is_blank, some.region, some.call, blanks) != blanks;
 }
@@ -107,7 +113,7 @@ bool Verifier::Run::fills_a_blank(const Case& some) const {
 bool Verifier::Run::check(const Case& some) {
   const auto& [region, standing, call, has_run] = some;
   const auto& [units, members] = region.members();
-  const std::lock_guard lock(standing.mutex);
+  const auto lock = lock_unless_stopped(standing.mutex);
   const Progress progress("checking " + region.nodes().front().device + " against the CPU");
   checked_.try_emplace(&region);
   if (!standing.standard) standing.standard.emplace(region, verifier_.machine_.policy.tolerance);
@@ -131,7 +137,7 @@ bool Verifier::Run::judge(const Case& some, const Tensors& inputs, double error)
   const bool is_first = !is_warm_up_ && (!standing.pass || blanks != pass.blanks);
   const bool differs = error > std::clamp(2 * pass.excused, limits.trusted, limits.rounding);
   // Few devices keep a NaN faithfully, and one bad input must not cost the device for good.
-  const bool is_given_nan = !inputs_that(has_nan, region, call, all_inputs(region)).empty();
+  const bool is_given_nan = (differs || is_first) && !inputs_that(has_nan, region, call, all_inputs(region)).empty();
   if (differs && (is_given_nan || (is_warm_up_ && standing.spoils_warm_ups))) return false;
 
   // Later steps may hide a fault or an overflow now, and not on other inputs. With a tolerance, only the answer counts.
@@ -148,8 +154,8 @@ bool Verifier::Run::judge(const Case& some, const Tensors& inputs, double error)
   if (is_first || standing.trust != Trust::full) pass.error = std::max(pass.error, error);
   // Where a NaN has put the survey off, it comes once that has gone.
   pass.blanks = is_first && is_given_nan ? inputs_that(is_blank, region, call, all_inputs(region)) : blanks;
-  standing.pass = pass;
   standing.has_blanks = !pass.blanks.empty();
+  standing.pass = std::move(pass);
   return true;
 }
 

@@ -47,7 +47,7 @@ class Verifier {
     /// Stands for the places where the CPU too has given NaN or infinity.
     std::atomic<uint64_t> usual_infinities = 0;
     /// Held during a check, and guards the rest.
-    std::mutex mutex;
+    std::timed_mutex mutex;
     std::optional<Standard> standard;
     /// These two hold weights, so they last only while they may soon be needed.
     std::optional<CpuPiece> on_cpu;

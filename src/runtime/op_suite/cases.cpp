@@ -1,3 +1,4 @@
+#include "base/split.h"
 #include "runtime/op_suite/op_suite.h"
 #include "runtime/op_suite/tables.h"
 
@@ -32,46 +33,59 @@ constexpr Scheme kSchemes[] = {
      "const int32 -2000000..2000000 scale=0.00000048828125", true},
 };
 
-constexpr Row kQuantisedProducts[] = {
-    {"conv", "conv(<$x 1,5,6,3>, <$w 4,3,2,3>, <$b 4>) strides=[1,2] pads=[1,0,0,2] -> $y"},
-    {"conv/depthwise_clamp",
-     "y = conv(<$x 1,4,5,4>, <$w 4,1,3,3>, <$b 4>) groups=4 pads=[1,1,1,1]; clamp(y) alpha=0 beta=2 -> $y"},
-    {"conv_transpose", "conv_transpose(<$x 1,3,4,3>, <$w 3,2,3,2 axis=1>, <$b 2>) strides=[2,2] -> $y"},
-    {"matmul", "matmul(<$x 2,3,8>, <$w 8,5 axis=1>) -> $y"},
-    {"matmul/transpose_b_relu", "y = matmul(<$x 3,8>, <$w 5,8>, <$b 5>) transpose_b=true; relu(y) -> $y"},
-};
+constexpr std::string_view kQuantisedProducts = R"(
+conv: conv(<$x 1,5,6,3>, <$w 4,3,2,3>, <$b 4>) strides=[1,2] pads=[1,0,0,2] -> $y
+conv/depthwise_clamp: y = conv(<$x 1,4,5,4>, <$w 4,1,3,3>, <$b 4>) groups=4 pads=[1,1,1,1]; clamp(y) alpha=0 beta=2 ->
+ $y
+conv_transpose: conv_transpose(<$x 1,3,4,3>, <$w 3,2,3,2 axis=1>, <$b 2>) strides=[2,2] -> $y
+matmul: matmul(<$x 2,3,8>, <$w 8,5 axis=1>) -> $y
+matmul/transpose_b_relu: y = matmul(<$x 3,8>, <$w 5,8>, <$b 5>) transpose_b=true; relu(y) -> $y
+)";
 
-constexpr Row kQuantisedOthers[] = {
-    {"quantize", "neg(<5,7 -5..5>) -> $x"},
-    {"quantize/again", "reshape(<$y 5,7>, [35]) -> $x"},
-    {"dequantize", "neg(<$x 5,7>)"},
-    {"add", "add(<$x 2,3,4,5>, <$y 5>) -> $y"},
-    {"mul", "mul(<$x 2,3,5>, <const $p 3,5>) -> $y"},
-    {"sigmoid", "sigmoid(<$y 5,7>) -> $p"},
-    {"hard_swish", "hard_swish(<$y 5,7>) alpha=0.16666667 beta=0.5 -> $y"},
-    {"softmax", "softmax(<$x 3,7>) axis=1 -> $p"},
-    {"reduce_mean", "reduce_mean(<$y 2,3,4,5>, [1,2]) -> $x"},
-    {"max_pool", "max_pool(<$x 1,5,6,3>) kernel=[3,2] strides=[2,2] pads=[1,0,1,0] -> $x"},
-    {"average_pool", "average_pool(<$x 1,5,6,3>) kernel=[3,2] pads=[1,0,1,1] -> $x"},
-    {"concat", "concat(<$x 2,3,4>, <$y 2,3,2>) axis=2 -> $y"},
-    {"pad", "pad(<$x 1,3,4,2>, _, [0,1,0,0,0,0,2,0]) -> $x"},
-};
+constexpr std::string_view kQuantisedOthers = R"(
+quantize: neg(<5,7 -5..5>) -> $x
+quantize/again: reshape(<$y 5,7>, [35]) -> $x
+dequantize: neg(<$x 5,7>)
+add: add(<$x 2,3,4,5>, <$y 5>) -> $y
+mul: mul(<$x 2,3,5>, <const $p 3,5>) -> $y
+sigmoid: sigmoid(<$y 5,7>) -> $p
+hard_swish: hard_swish(<$y 5,7>) alpha=0.16666667 beta=0.5 -> $y
+softmax: softmax(<$x 3,7>) axis=1 -> $p
+reduce_mean: reduce_mean(<$y 2,3,4,5>, [1,2]) -> $x
+max_pool: max_pool(<$x 1,5,6,3>) kernel=[3,2] strides=[2,2] pads=[1,0,1,0] -> $x
+average_pool: average_pool(<$x 1,5,6,3>) kernel=[3,2] pads=[1,0,1,1] -> $x
+concat: concat(<$x 2,3,4>, <$y 2,3,2>) axis=2 -> $y
+pad: pad(<$x 1,3,4,2>, _, [0,1,0,0,0,0,2,0]) -> $x
+)";
 
 /// These come in the first scheme alone.
-constexpr Row kQuantisedOnce[] = {
-    {"sub", "sub(<const $x 5>, <$y 3,5>) -> $y"},
-    {"tanh", "tanh(<$x 5,7>) -> uint8 scale=0.0078125 zero=128"},
-    {"leaky_relu", "leaky_relu(<$x 5,7>) alpha=0.25 -> $y"},
-    {"matmul/activations", "matmul(<$x 2,3,5>, <$p 2,5,4>) -> $y"},
-    {"conv/1d", "conv(<$x 1,7,3>, <$w 4,3,3>, <$b 4>) pads=[1,1] -> $y"},
-    {"conv/weights_only", "conv(<1,4,5,3>, <$w 4,3,2,3>, <const 4>)"},
-    {"layer_norm", "layer_norm(<$x 3,8>, <const $p 8>) axis=1 epsilon=1e-5 -> $x"},
-    {"resize", "resize(<$x 1,3,4,2>, [1,6,7,2]) mode=linear -> $x"},
-    {"transpose", "transpose(<$x 2,3,5>) order=[2,0,1] -> $x"},
-};
+constexpr std::string_view kQuantisedOnce = R"(
+sub: sub(<const $x 5>, <$y 3,5>) -> $y
+tanh: tanh(<$x 5,7>) -> uint8 scale=0.0078125 zero=128
+leaky_relu: leaky_relu(<$x 5,7>) alpha=0.25 -> $y
+matmul/activations: matmul(<$x 2,3,5>, <$p 2,5,4>) -> $y
+conv/1d: conv(<$x 1,7,3>, <$w 4,3,3>, <$b 4>) pads=[1,1] -> $y
+conv/weights_only: conv(<1,4,5,3>, <$w 4,3,2,3>, <const 4>)
+layer_norm: layer_norm(<$x 3,8>, <const $p 8>) axis=1 epsilon=1e-5 -> $x
+resize: resize(<$x 1,3,4,2>, [1,6,7,2]) mode=linear -> $x
+transpose: transpose(<$x 2,3,5>) order=[2,0,1] -> $x
+)";
 
-Case in_scheme(const Row& row, const Scheme& scheme) {
-  std::string text(row.text);
+std::vector<Case> read_rows(std::string_view table) {
+  std::vector<Case> rows;
+  for (const std::string& line : split(table, '\n')) {
+    const size_t colon = line.find(": ");
+    if (line[0] == ' ') {
+      rows.back().text += line;
+    } else if (line[0] != '#') {
+      rows.push_back({line.substr(0, colon), line.substr(colon + 2)});
+    }
+  }
+  return rows;
+}
+
+Case in_scheme(const Case& row, const Scheme& scheme) {
+  std::string text = row.text;
   const std::array parts{scheme.x, scheme.y, scheme.p, scheme.w, scheme.b};
   for (size_t at = 0; (at = text.find('$')) != std::string::npos;) {
     text.replace(at, 2, parts.at(std::string_view("xypwb").find(text[at + 1])));
@@ -84,10 +98,10 @@ Case in_scheme(const Row& row, const Scheme& scheme) {
 std::vector<Case> cases() {
   std::vector<Case> all;
   for (const auto rows : {element_wise_rows(), axis_rows(), product_rows(), image_rows(), movement_rows()}) {
-    for (const Row& row : rows) all.push_back({std::string(row.name), std::string(row.text)});
+    for (const Case& row : read_rows(rows)) all.push_back(row);
   }
-  const auto add = [&](std::span<const Row> rows, const Scheme& scheme) {
-    for (const Row& row : rows) all.push_back(in_scheme(row, scheme));
+  const auto add = [&](std::string_view rows, const Scheme& scheme) {
+    for (const Case& row : read_rows(rows)) all.push_back(in_scheme(row, scheme));
   };
   for (const Scheme& scheme : kSchemes) {
     add(kQuantisedProducts, scheme);

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "cpu/thread_pool.h"
 #include "kernels/table.h"
+#include "offload/kinds.h"
+#include "runtime/checks/accuracy.h"
 #include "runtime/executor.h"
 #include "runtime/op_suite/op_suite.h"
 
@@ -14,10 +16,9 @@ namespace {
 /// Whether each element of its result is one of its inputs', or is as exact in 16 bits as those are.
 bool rounds_nothing(const Step& step) {
   if (const auto* resize = std::get_if<ops::Resize>(&step.op)) return resize->mode == ops::Resize::Mode::nearest;
-  static constexpr std::array<std::string_view, 16> kExact{
-      "reshape", "expand",    "transpose", "concat", "slice", "pad",   "gather", "gather_elements",
-      "select",  "gather_nd", "cast",      "floor",  "ceil",  "round", "sign",   "max_pool"};
-  return std::ranges::count(kExact, op_name(step.op)) > 0;
+  return offload::is_named(
+      step.op, {"reshape", "expand", "transpose", "concat", "slice", "pad", "gather", "gather_elements", "select",
+                "gather_nd", "cast", "floor", "ceil", "round", "sign", "max_pool"});
 }
 
 struct Tolerance {
@@ -34,10 +35,7 @@ Tolerance tolerance_for(const Program& program, const Tensor& expected, bool hal
     return {INFINITY, 1 + std::floor(std::ldexp(relative, bit_width(expected.dtype()) - 1))};
   }
   if (!is_float(expected.dtype()) || std::ranges::all_of(program.steps(), rounds_nothing)) return {};
-  double greatest = 0;
-  for (const double value : to_doubles(expected))
-    greatest = std::max(greatest, std::isfinite(value) ? std::abs(value) : 0);
-  return {relative, 2 * relative * greatest};
+  return {relative, 2 * relative * checks::largest_magnitude(expected)};
 }
 
 OpTest compare_output(const Tensor& found, const Tensor& expected, const Tolerance& tolerance) {
@@ -47,23 +45,11 @@ OpTest compare_output(const Tensor& found, const Tensor& expected, const Toleran
     result.reason = fmt::format("it gave {}; expected {}", found ? type_of(found) : "nothing", type_of(expected));
     return result;
   }
-  const std::vector<double> values = to_doubles(found);
-  const std::vector<double> wanted = to_doubles(expected);
-  double error = 0;
-  double size = 0;
-  double worst = 0;
-  size_t worst_at = 0;
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    const bool same = values[i] == wanted[i] || (std::isnan(values[i]) && std::isnan(wanted[i]));
-    const double difference = same ? 0 : std::isnan(values[i] - wanted[i]) ? INFINITY : std::abs(values[i] - wanted[i]);
-    if (difference > worst) worst = difference, worst_at = i;
-    error = std::hypot(error, difference);
-    if (std::isfinite(wanted[i])) size = std::hypot(size, wanted[i]);
-  }
-  result.error = size > 0 ? error / size : error;
-  if (worst > tolerance.element || *result.error > tolerance.overall) {
-    result.reason = fmt::format("a wrong answer: element {} of {} is {:.7g}; expected {:.7g}", worst_at,
-                                type_of(expected), values[worst_at], wanted[worst_at]);
+  result.error = checks::distance(found, expected, {.by_element = false});
+  const checks::Worst worst = checks::find_worst(found, expected, {});
+  if (worst.apart > tolerance.element || *result.error > tolerance.overall) {
+    result.reason = fmt::format("a wrong answer: element {} of {} is {:.7g}; expected {:.7g}", worst.place,
+                                type_of(expected), worst.found, worst.expected);
   }
   return result;
 }

@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "base/error.h"
+#include "base/split.h"
 #include "base/text.h"
 #include "graph/scanner.h"
 #include "runtime/op_suite/op_suite.h"
@@ -11,21 +12,10 @@
 namespace offramp::op_suite {
 namespace {
 
-std::vector<std::string> split_at(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  while (!text.empty()) {
-    const size_t length = std::min(text.find(separator), text.size());
-    const size_t start = text.find_first_not_of(' ');
-    if (start < length) parts.emplace_back(text.substr(start, length - start));
-    text.remove_prefix(std::min(length + 1, text.size()));
-  }
-  return parts;
-}
-
 /// What stands between `<` and `>`.
 struct Declaration {
   explicit Declaration(std::string_view text) {
-    for (const std::string& word : split_at(text, ' ')) read(word);
+    for (const std::string& word : split(text, ' ')) read(word);
   }
 
   DType dtype = DType::float32;
@@ -60,9 +50,9 @@ struct Declaration {
     } else if (word.starts_with("axis=")) {
       axis = Scanner::number<int64_t>(value);
     } else if (word.starts_with("values=")) {
-      for (const std::string& item : split_at(value, ',')) values.push_back(number(item));
+      for (const std::string& item : split(value, ',')) values.push_back(number(item));
     } else if (word != "scalar") {
-      for (const std::string& size : split_at(word, ',')) shape.push_back(Scanner::number<int64_t>(size));
+      for (const std::string& size : split(word, ',')) shape.push_back(Scanner::number<int64_t>(size));
     }
   }
 };
@@ -78,7 +68,8 @@ std::vector<double> default_range(DType dtype) {
 class CaseWriter {
  public:
   explicit CaseWriter(std::string_view text) {
-    std::vector<std::string> statements = split_at(text, ';');
+    std::vector<std::string> statements = split(text, ';');
+    for (std::string& statement : statements) statement.erase(0, statement.find_first_not_of(' '));
     if (statements.back().starts_with("output ")) {
       for (const std::string& statement : statements) write(statement);
       return;

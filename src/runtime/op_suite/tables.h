@@ -1,20 +1,17 @@
 #pragma once
 
-#include <span>
 #include <string_view>
 
 namespace offramp::op_suite {
 
-/// A Case. Its name is its op's, and then what sets it apart.
-struct Row {
-  std::string_view name;
-  std::string_view text;
-};
+// A table has a line for each Case, `name: text`, which goes on in any lines that start with a space. The name is its
+// op's, and then what sets it apart. One that starts with # is a comment. An array of strings would take two
+// relocations a row.
 
-std::span<const Row> element_wise_rows();
-std::span<const Row> axis_rows();
-std::span<const Row> product_rows();
-std::span<const Row> image_rows();
-std::span<const Row> movement_rows();
+std::string_view element_wise_rows();
+std::string_view axis_rows();
+std::string_view product_rows();
+std::string_view image_rows();
+std::string_view movement_rows();
 
 }  // namespace offramp::op_suite

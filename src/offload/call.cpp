@@ -40,7 +40,7 @@ DelegateCall::DelegateCall(std::vector<Event>* events) : offramp_host{}, events(
     try {
       log_message(static_cast<LogLevel>(std::clamp<int32_t>(level, 0, OFFRAMP_LOG_DEBUG)), text_or_empty(message));
     } catch (const std::bad_alloc&) {
-      // The line is lost.
+      std::fputs("offramp: a line of a delegate's log is lost, for lack of memory\n", stderr);
     }
   };
   explain = [](const offramp_host* host, const char* text) {

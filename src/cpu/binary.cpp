@@ -18,7 +18,7 @@ Kernel broadcast_kernel(const std::string& name, const Signature& signature, int
   const Ints& shape = signature.outputs[0].shape;
   std::vector<Ints> strides;
   strides.reserve(signature.inputs.size() + 1);
-  for (const Slot& input : signature.inputs) strides.push_back(broadcast_strides(input.shape, shape.size()));
+  for (const Slot& input : signature.inputs) strides.push_back(input.broadcast_strides(shape.size()));
   strides.push_back(dense_strides(shape));
   const auto run = [=, walk = Walk(shape, strides)](const Call& call) {
     walk.run(call.pool, cost, [&](const Block& block) { loop(block, call); });

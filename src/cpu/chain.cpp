@@ -94,13 +94,6 @@ struct Chain {
   }
 };
 
-Ints broadcast_strides_of(const Slot& slot, size_t rank) {
-  Ints strides = slot.strides();
-  for (size_t axis = 0; axis < strides.size(); ++axis) strides[axis] *= slot.shape[axis] == 1 ? 0 : 1;
-  strides.insert(strides.begin(), rank - strides.size(), 0);
-  return strides;
-}
-
 }  // namespace
 
 bool can_chain(const Op& op) {
@@ -121,7 +114,7 @@ Kernel prepare_chain(const Op& first, std::span<const Link> links, const Signatu
 
   std::vector<Ints> strides;
   strides.reserve(signature.inputs.size() + 1);
-  for (const Slot& input : signature.inputs) strides.push_back(broadcast_strides_of(input, output.shape.size()));
+  for (const Slot& input : signature.inputs) strides.push_back(input.broadcast_strides(output.rank()));
   strides.push_back(output.strides());
   const auto run = [chain, walk = Walk(output.shape, strides)](const Call& call) {
     const auto cost = static_cast<int64_t>(chain.loops.size()) + (chain.loops[0].activation ? 1 : 0);

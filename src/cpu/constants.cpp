@@ -6,7 +6,7 @@
 namespace offramp::cpu {
 namespace {
 
-/// A recipe repeats what its inputs share, so its steps must be few.
+/// A recipe repeats what its inputs share, so its steps must be few, and their inputs too.
 constexpr int kMostSteps = 32;
 /// How many more elements than its inputs a result may have, since it is kept for good.
 constexpr int64_t kMostGrowth = int64_t{1} << 18;
@@ -19,6 +19,7 @@ Constants::Constants(const Program& program) : program_(program), recipes_(progr
   std::vector<int> steps_behind(recipes_.size());
   for (const Step& step : program.steps()) {
     if (step.outputs.size() != 1 || !step.bodies.empty() || !is_deterministic(step.op)) continue;
+    if (step.inputs.size() > kMostSteps) continue;
     std::vector<Recipe> inputs;
     int steps = 1;
     int64_t room = kMostGrowth;

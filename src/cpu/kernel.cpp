@@ -10,4 +10,13 @@ Ints Slot::strides() const {
   return strides;
 }
 
+Ints Slot::broadcast_strides(size_t axes) const {
+  Ints result = strides();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) result[axis] = 0;
+  }
+  result.insert(result.begin(), axes - shape.size(), 0);
+  return result;
+}
+
 }  // namespace offramp::cpu

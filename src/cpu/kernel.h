@@ -39,6 +39,8 @@ struct Slot {
   bool is_dense() const { return spacing.pitch == spacing.width; }
   /// In elements, for every axis.
   Ints strides() const;
+  /// Those that read it as if it were broadcast to `axes` axes.
+  Ints broadcast_strides(size_t axes) const;
   /// From one run of the last axis to the next.
   int64_t pitch() const { return is_dense() ? shape.back() : spacing.pitch; }
 };

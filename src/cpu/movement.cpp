@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cpu/copy.h"
 #include "cpu/prepare.h"
+#include "cpu/remap.h"
 #include "cpu/traits.h"
 #include "ops/geometry.h"
 
@@ -61,7 +62,7 @@ Kernel prepare(const ops::Transpose& op, const Signature& signature) {
 }
 
 Kernel prepare(const ops::Expand&, const Signature& signature) {
-  return strided_kernel("expand", signature, broadcast_strides(signature.inputs[0].shape, signature.outputs[0].rank()));
+  return strided_kernel("expand", signature, signature.inputs[0].broadcast_strides(signature.outputs[0].rank()));
 }
 
 Kernel prepare(const ops::Slice&, const Signature& signature) {

@@ -34,9 +34,9 @@ template <class X, class Zero, class Y, class Function>
 Kernel map_kernel(const Signature& signature, const Function& function) {
   const Ints& shape = signature.outputs[0].shape;
   const bool has_zero = signature.has_input(2);
-  const Walk walk(
-      shape, {dense_strides(shape), broadcast_strides(signature.inputs[1].shape, shape.size()),
-              broadcast_strides(has_zero ? signature.inputs[2].shape : Ints{}, shape.size()), dense_strides(shape)});
+  const Walk walk(shape, {dense_strides(shape), signature.inputs[1].broadcast_strides(shape.size()),
+                          has_zero ? signature.inputs[2].broadcast_strides(shape.size()) : Ints(shape.size()),
+                          dense_strides(shape)});
   const auto run = [=](const Call& call) {
     walk.run(call.pool, 2, [&](const Block& block) { map_block<X, Zero, Y>(block, call, has_zero, function); });
   };

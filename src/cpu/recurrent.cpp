@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "cpu/prepare.h"
 #include "cpu/products/gate_products.h"
+#include "cpu/scratch.h"
 #include "kernels/vector.h"
 
 // Each gate has a [B, H] block of its own, so that a step is a few vector loops over whole blocks,

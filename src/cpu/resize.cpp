@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cpu/copy.h"
 #include "cpu/prepare.h"
+#include "cpu/remap.h"
 #include "cpu/traits.h"
 #include "kernels/vector.h"
 

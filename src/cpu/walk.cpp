@@ -16,15 +16,6 @@ void advance(Offsets& offsets, const Axis& axis, int64_t steps) {
 
 }  // namespace
 
-Ints broadcast_strides(const Ints& shape, size_t rank) {
-  Ints strides = dense_strides(shape);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) strides[axis] = 0;
-  }
-  strides.insert(strides.begin(), rank - shape.size(), 0);
-  return strides;
-}
-
 Walk::Walk(const Ints& shape, const std::vector<Ints>& strides) {
   for (size_t i = 0; i < shape.size(); ++i) {
     if (shape[i] == 1) continue;

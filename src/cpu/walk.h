@@ -26,9 +26,6 @@ struct Block {
   }
 };
 
-/// The strides that read a dense tensor of `shape` as if it were broadcast to `rank` axes.
-Ints broadcast_strides(const Ints& shape, size_t rank);
-
 /// Goes through a shape in several tensors at once, each with its own strides. Axes are merged wherever all the
 /// tensors allow, and the two innermost of what remain are handed over as Blocks.
 class Walk {

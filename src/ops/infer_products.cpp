@@ -166,16 +166,4 @@ Type infer_type(const Pool& op, const Inputs& in) {
   return type;
 }
 
-Type infer_type(const Resize& op, const Inputs& in) {
-  in.expect_at_most(4);
-  if (op.mode != Resize::Mode::nearest) require_float32(in[0]);
-  const int64_t rank = in[0].rank();
-  require_shape({DType::float32, {rank}}, in.optional(2), "list of scales");
-  require_shape({DType::float32, {2 * rank}}, in.optional(3), "region");
-  Type type{in[0].dtype(), in.vector(1, rank)};
-  const Dim count = product(type.shape);
-  require(product(in[0].shape()) != 0 || may_equal(count, 0), "an empty input cannot fill its output");
-  return type;
-}
-
 }  // namespace offramp::ops

@@ -1,6 +1,6 @@
 #include "ops/inference.h"
 
-// The ops that take points and boxes.
+// The ops that sample an image, or take boxes.
 
 namespace offramp::ops {
 namespace {
@@ -9,7 +9,22 @@ void require_rank(int64_t rank, const Operand& x) {
   require(x.rank() == rank, "an input has {} dimensions; expected {}", x.rank(), rank);
 }
 
+void require_samples(const Operand& x, const Type& output) {
+  require(product(x.shape()) != 0 || may_equal(product(output.shape), 0), "an empty input cannot fill its output");
+}
+
 }  // namespace
+
+Type infer_type(const Resize& op, const Inputs& in) {
+  in.expect_at_most(4);
+  if (op.mode != Resize::Mode::nearest) require_float32(in[0]);
+  const int64_t rank = in[0].rank();
+  require_shape({DType::float32, {rank}}, in.optional(2), "list of scales");
+  require_shape({DType::float32, {2 * rank}}, in.optional(3), "region");
+  Type type{in[0].dtype(), in.vector(1, rank)};
+  require_samples(in[0], type);
+  return type;
+}
 
 Type infer_type(const GridSample&, const Inputs& in) {
   // A cubic sample reads 4 pixels to the power of this.
@@ -25,7 +40,7 @@ Type infer_type(const GridSample&, const Inputs& in) {
   type.shape.back() = axes;
   require_shape(type, &in[1], "grid");
   type.shape.back() = in[0].shape().back();
-  require(product(in[0].shape()) != 0 || may_equal(product(type.shape), 0), "an empty input cannot fill its output");
+  require_samples(in[0], type);
   return type;
 }
 
@@ -40,7 +55,7 @@ Type infer_type(const RoiPool& op, const Inputs& in) {
   require(op.height > 0 && op.width > 0, "its output is {} by {}; expected at least 1 by 1", op.height, op.width);
   require(op.samples >= 0, "its sampling ratio is {}; expected at least 0", op.samples);
   Type type{DType::float32, {boxes, op.height, op.width, in[0].shape().back()}};
-  require(product(in[0].shape()) != 0 || may_equal(product(type.shape), 0), "an empty input cannot fill its output");
+  require_samples(in[0], type);
   return type;
 }
 

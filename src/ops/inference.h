@@ -58,8 +58,8 @@ std::vector<Type> infer_type(const Recurrent& op, const Inputs& in);
 Type infer_type(const Conv& op, const Inputs& in);
 Type infer_type(const ConvTranspose& op, const Inputs& in);
 Type infer_type(const Pool& op, const Inputs& in);
-Type infer_type(const Resize& op, const Inputs& in);
 
+Type infer_type(const Resize& op, const Inputs& in);
 Type infer_type(const GridSample& op, const Inputs& in);
 Type infer_type(const RoiPool& op, const Inputs& in);
 std::vector<Type> infer_type(const NonMaxSuppression& op, const Inputs& in);

@@ -12,8 +12,7 @@ AttentionLayout::AttentionLayout(const Signature& signature, int64_t queries)
       value_depth(signature.outputs[0].shape[3]),
       heads_per_sample_(signature.outputs[0].shape[2]) {
   const auto strides_of = [](const Slot& slot, bool heads_first) {
-    Ints strides = slot.strides();
-    for (size_t axis = 0; axis < strides.size(); ++axis) strides[axis] *= slot.shape[axis] == 1 ? 0 : 1;
+    const Ints strides = slot.broadcast_strides(4);
     return Strides{strides[0], strides[heads_first ? 1 : 2], strides[heads_first ? 2 : 1], strides[3]};
   };
   for (size_t input = 0; input < inputs_.size(); ++input) {

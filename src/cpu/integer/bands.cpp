@@ -1,7 +1,7 @@
 #include "cpu/integer/bands.h"
 
-#include "cpu/products/conv.h"
-#include "cpu/products/packing.h"
+#include "cpu/products/offsets.h"
+#include "cpu/scratch.h"
 
 namespace offramp::cpu {
 namespace {

@@ -4,6 +4,7 @@
 #include "cpu/integer/bands.h"
 #include "cpu/integer/group.h"
 #include "cpu/products/conv.h"
+#include "cpu/products/offsets.h"
 #include "cpu/traits.h"
 
 namespace offramp::cpu {

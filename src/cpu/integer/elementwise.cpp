@@ -6,8 +6,8 @@ namespace offramp::cpu {
 
 Kernel prepare(const ops::Binary& op, const IntegerGroup& group, const Signature& signature) {
   const Ints& shape = signature.outputs[0].shape;
-  const Walk walk(shape, {broadcast_strides(signature.inputs[0].shape, shape.size()),
-                          broadcast_strides(signature.inputs[1].shape, shape.size()), dense_strides(shape)});
+  const Walk walk(shape, {signature.inputs[0].broadcast_strides(shape.size()),
+                          signature.inputs[1].broadcast_strides(shape.size()), dense_strides(shape)});
   const bool multiplies = op.kind == ops::Binary::Kind::mul;
   const auto scaling = [&](size_t input, float divisor) {
     const Encoding& encoding = group.inputs[input];

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "cpu/cores.h"
-#include "cpu/products/packing.h"
+#include "cpu/products/offsets.h"
 
 namespace offramp::cpu {
 namespace {
@@ -20,8 +20,6 @@ constexpr int64_t kMostIntegerRows = 6 * kSumRows;
 constexpr int64_t kFewWeights = 32 * 1024;
 /// Below this many multiply-adds, a task costs too much to hand out.
 constexpr int64_t kLeastTaskWork = 400'000;
-
-int64_t part_start(int64_t total, int64_t parts, int64_t index) { return total * index / parts; }
 
 /// Joins the axes that are evenly spaced as a whole.
 std::vector<ByteGemm::RowAxis> merged(const std::vector<ByteGemm::RowAxis>& axes) {

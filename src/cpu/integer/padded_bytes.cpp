@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "base/memory.h"
-#include "cpu/products/packing.h"
 
 namespace offramp::cpu {
 
@@ -40,10 +39,6 @@ void PaddedBytes::copy(const uint8_t* input, uint8_t flip, uint8_t fill, int64_t
       std::memset(to, fill, line_bytes());
     }
   }
-}
-
-size_t reserve_bytes(Kernel& kernel, int64_t bytes) {
-  return reserve_scratch(kernel, ceil_div(bytes + static_cast<int64_t>(kAlignment), sizeof(float)));
 }
 
 }  // namespace offramp::cpu

@@ -28,7 +28,4 @@ class PaddedBytes {
   const kernels::IntegerKernels& kernels_;
 };
 
-/// Takes `bytes` more of a kernel's scratch, and returns the offset. A vector may be read from the last of them.
-size_t reserve_bytes(Kernel& kernel, int64_t bytes);
-
 }  // namespace offramp::cpu

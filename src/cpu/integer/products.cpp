@@ -1,7 +1,8 @@
 #include "cpu/integer/gemm.h"
 #include "cpu/integer/padded_bytes.h"
 #include "cpu/products/conv.h"
-#include "cpu/products/packing.h"
+#include "cpu/products/offsets.h"
+#include "cpu/scratch.h"
 #include "cpu/traits.h"
 
 namespace offramp::cpu {

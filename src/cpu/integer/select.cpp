@@ -6,6 +6,7 @@
 
 #include "base/elements.h"
 #include "base/error.h"
+#include "cpu/evaluate.h"
 #include "program/quantised.h"
 
 namespace offramp::cpu {

@@ -1,8 +1,8 @@
 #include "cpu/products/conv.h"
 
-#include "base/memory.h"
 #include "cpu/prepare.h"
 #include "cpu/products/gemm.h"
+#include "cpu/products/offsets.h"
 #include "cpu/products/padded_input.h"
 
 namespace offramp::cpu {
@@ -17,16 +17,6 @@ std::vector<ops::Margins> conv_margins(const ops::Conv& op, const Signature& sig
 
 std::string channels_last_name(int64_t rank) {
   return rank == 3 ? "nwc" : std::string("nhwc").insert(1, rank - 4, 'd');
-}
-
-Ints all_sums(const Ints& outer, const Ints& inner) {
-  check_fits_in_memory(byte_size(DType::int64, static_cast<int64_t>(outer.size() * inner.size())));
-  Ints sums;
-  sums.reserve(outer.size() * inner.size());
-  for (const int64_t a : outer) {
-    for (const int64_t b : inner) sums.push_back(a + b);
-  }
-  return sums;
 }
 
 Kernel conv_by_gemm(const ops::Conv& op, const Epilogue& epilogue, const Signature& signature) {

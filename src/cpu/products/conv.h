@@ -21,7 +21,4 @@ std::vector<ops::Margins> conv_margins(const ops::Conv& op, const Signature& sig
 /// "nwc", "nhwc" and so on.
 std::string channels_last_name(int64_t rank);
 
-/// Every sum of one of `outer` and one of `inner`, the latter changing fastest.
-Ints all_sums(const Ints& outer, const Ints& inner);
-
 }  // namespace offramp::cpu

@@ -2,6 +2,7 @@
 #include "cpu/prepare.h"
 #include "cpu/products/conv.h"
 #include "cpu/products/gemm.h"
+#include "cpu/products/offsets.h"
 #include "cpu/products/padded_input.h"
 
 // The outputs that lie a whole number of strides apart all meet the same taps of the kernel. Each such phase is a plain

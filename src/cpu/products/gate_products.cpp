@@ -1,5 +1,6 @@
 #include "cpu/products/gate_products.h"
 
+#include "cpu/products/offsets.h"
 #include "kernels/vector.h"
 
 // A single row is bound by reading the weights, and a tile of the GEMM would have too few sums for it. The gates then

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "cpu/cores.h"
+#include "cpu/products/offsets.h"
 
 namespace offramp::cpu {
 namespace {
@@ -11,9 +12,6 @@ constexpr int64_t kMostBlockRows = 288;
 constexpr int64_t kChunkDepth = 512;
 /// Below this many multiply-adds, handing work to another thread costs more than it saves.
 constexpr int64_t kLeastSharedWork = 200'000;
-
-/// Where part `index` of `parts` nearly equal ones starts.
-int64_t cut(int64_t total, int64_t parts, int64_t index) { return total * index / parts; }
 
 /// What a block's rows may take of the L2 cache, and the most weights that stay there from block to block.
 int64_t cached_floats() { return l2_cache_bytes() / 2 / static_cast<int64_t>(sizeof(float)); }
@@ -59,11 +57,12 @@ void Gemm::cut_depth() {
   } else if (shape_.depth <= kChunkDepth) {
     const int64_t parts = ceil_div(taps, kChunkDepth / shape_.depth);
     for (int64_t i = 0; i < parts; ++i) {
-      chunks_.push_back({cut(taps, parts, i), cut(taps, parts, i + 1) - cut(taps, parts, i), 0, shape_.depth});
+      chunks_.push_back(
+          {part_start(taps, parts, i), part_start(taps, parts, i + 1) - part_start(taps, parts, i), 0, shape_.depth});
     }
   } else {
     const int64_t parts = ceil_div(shape_.depth, kChunkDepth);
-    const auto start = [&](int64_t part) { return cut(shape_.depth / shape_.fold, parts, part) * shape_.fold; };
+    const auto start = [&](int64_t part) { return part_start(shape_.depth / shape_.fold, parts, part) * shape_.fold; };
     for (int64_t tap = 0; tap < taps; ++tap) {
       for (int64_t i = 0; i < parts; ++i) chunks_.push_back({tap, 1, start(i), start(i + 1) - start(i)});
     }
@@ -106,11 +105,11 @@ void Gemm::cut_tasks(int threads) {
 
   const int64_t panels_per_task = ceil_div(kChunkDepth / 2, depth);
   for (int64_t share = 0; share < shares; ++share) {
-    const int64_t begin = cut(panels_.count(), shares, share);
-    const int64_t end = cut(panels_.count(), shares, share + 1);
+    const int64_t begin = part_start(panels_.count(), shares, share);
+    const int64_t end = part_start(panels_.count(), shares, share + 1);
     for (int64_t block = 0; block < blocks; ++block) {
-      const int64_t first_row = cut(tiles, blocks, block) * kernels_.tile_rows;
-      const int64_t end_row = std::min(cut(tiles, blocks, block + 1) * kernels_.tile_rows, rows);
+      const int64_t first_row = part_start(tiles, blocks, block) * kernels_.tile_rows;
+      const int64_t end_row = std::min(part_start(tiles, blocks, block + 1) * kernels_.tile_rows, rows);
       // A thread's first block brings the weights in, and the rows after its last are another's.
       const int64_t own_blocks = ceil_div(blocks * shares, threads);
       const bool inner = block % own_blocks != 0 && (block + 1) % own_blocks != 0 && block + 1 < blocks;

@@ -1,5 +1,6 @@
 #include "cpu/prepare.h"
 #include "cpu/products/gemm.h"
+#include "cpu/products/offsets.h"
 
 namespace offramp::cpu {
 namespace {

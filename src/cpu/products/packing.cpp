@@ -3,6 +3,7 @@
 #include "base/elements.h"
 #include "base/mapped_file.h"
 #include "base/memory.h"
+#include "cpu/scratch.h"
 #include "cpu/stored_packing.h"
 #include "cpu/weight_memory.h"
 #include "kernels/vector.h"
@@ -83,20 +84,6 @@ void Panels::describe(int64_t first, std::span<const int64_t> rows, int64_t colu
                  own_rows);
     }
   }
-}
-
-Ints multiples(int64_t count, int64_t stride) {
-  check_fits_in_memory(byte_size(DType::int64, count));
-  Ints values(count);
-  for (int64_t i = 0; i < count; ++i) values[i] = i * stride;
-  return values;
-}
-
-size_t reserve_scratch(Kernel& kernel, int64_t floats) {
-  const size_t offset = kernel.scratch_bytes;
-  kernel.scratch_bytes += round_up(floats * static_cast<int64_t>(sizeof(float)), kAlignment);
-  check_fits_in_memory(kernel.scratch_bytes);
-  return offset;
 }
 
 PackedWeights::PackedWeights(const Signature& signature, Kernel& kernel, const std::string& key, int64_t floats,

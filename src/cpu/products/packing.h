@@ -48,14 +48,6 @@ class Panels {
   int64_t count_;
 };
 
-/// 0, stride, 2 * stride and so on.
-Ints multiples(int64_t count, int64_t stride);
-
-/// Takes `floats` more of a kernel's scratch, and returns the offset in bytes.
-size_t reserve_scratch(Kernel& kernel, int64_t floats);
-
-inline float* scratch_at(const Call& call, size_t offset) { return reinterpret_cast<float*>(call.scratch + offset); }
-
 /// Input 1 of a step, rearranged for its kernel: once for the Session if it is a constant, and otherwise in each run.
 class PackedWeights {
  public:

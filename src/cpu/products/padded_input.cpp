@@ -1,6 +1,6 @@
 #include "cpu/products/padded_input.h"
 
-#include "cpu/products/packing.h"
+#include "cpu/scratch.h"
 
 namespace offramp::cpu {
 

@@ -5,6 +5,7 @@
 #include "cpu/cores.h"
 #include "cpu/products/conv.h"
 #include "cpu/products/gemm.h"
+#include "cpu/products/offsets.h"
 #include "cpu/products/winograd_tiles.h"
 #include "cpu/scratch.h"
 

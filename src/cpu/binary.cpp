@@ -169,7 +169,9 @@ Kernel prepare(const ops::Binary& op, const Signature& signature) {
     if (op.kind == BinaryKind::pow && (signature.whole ? *signature.whole : signature).inputs[1].size() == 1)
       return scalar_power_kernel(signature);
   }
-  return broadcast_kernel(typed_name("plain", signature), signature, 4, binary_loop(op.kind, dtype));
+  // The remainder of two floats takes a step for each bit between their exponents.
+  const bool is_slow = is_float(dtype) && (op.kind == BinaryKind::mod || op.kind == BinaryKind::fmod);
+  return broadcast_kernel(typed_name("plain", signature), signature, is_slow ? 64 : 4, binary_loop(op.kind, dtype));
 }
 
 Kernel prepare(const ops::Compare& op, const Signature& signature) {

@@ -18,6 +18,8 @@ struct Link {
 };
 
 constexpr size_t kMostChainInputs = 3;
+/// A run cannot be stopped within a piece.
+constexpr size_t kMostChainLinks = 32;
 
 /// Whether an op on float32 has a vector loop.
 bool can_chain(const Op& op);

@@ -1,5 +1,7 @@
 #include <numbers>
 
+#include "base/budget.h"
+#include "cpu/pace.h"
 #include "cpu/prepare.h"
 #include "cpu/scratch.h"
 #include "cpu/traits.h"
@@ -33,14 +35,21 @@ class Transform {
   explicit Transform(int64_t length)
       : length_(length),
         size_(std::has_single_bit<uint64_t>(length) ? length
-                                                    : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length))) {
-    check_fits_in_memory(4 * size_ * sizeof(Complex));
+                                                    : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length))),
+        tables_((size_ / 2 + (size_ == length ? 0 : length + size_)) * sizeof(Complex)) {
+    check_fits_in_memory(workspace() * sizeof(Complex));
+    constexpr int64_t kTurnCost = 32;
+    Pace pace;
     twiddles_.resize(size_ / 2);
-    for (int64_t i = 0; i < size_ / 2; ++i) twiddles_[i] = turn(i, size_);
+    for (int64_t i = 0; i < size_ / 2; ++i) {
+      pace.add(kTurnCost);
+      twiddles_[i] = turn(i, size_);
+    }
     if (size_ == length) return;
     chirp_.resize(length);
     std::vector<Complex> filter(workspace());
     for (int64_t i = 0, square = 0; i < length; square = (square + 2 * i + 1) % (2 * length), ++i) {
+      pace.add(kTurnCost);
       chirp_[i] = turn(square, 2 * length);
       filter[i] = filter[(size_ - i) % size_] = chirp_[i].conjugate() * Complex{1 / static_cast<double>(size_)};
     }
@@ -66,7 +75,9 @@ class Transform {
   const Complex* butterflies(Complex* from) const {
     Complex* to = from + size_;
     const int64_t half = size_ / 2;
+    Pace pace;
     for (int64_t run = 1; run < size_; run *= 2, std::swap(from, to)) {
+      pace.add(4 * size_);
       for (int64_t start = 0; start < half; start += run) {
         const Complex twiddle = twiddles_[start];
         for (int64_t i = start; i < start + run; ++i) {
@@ -82,6 +93,7 @@ class Transform {
 
   int64_t length_;
   int64_t size_;
+  Claim tables_;
   std::vector<Complex> twiddles_;
   std::vector<Complex> chirp_;
   std::vector<Complex> filter_;

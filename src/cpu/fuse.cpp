@@ -76,7 +76,8 @@ class Fuser {
     for (size_t side = 0; side < step.inputs.size(); ++side) {
       const TensorId input = step.inputs[side];
       if (open_[input] < 0 || is_open_product(input) || type_of(input) != type_of(step.outputs[0]) ||
-          steps_[open_[input]].inputs.size() + step.inputs.size() - 1 > kMostChainInputs) {
+          steps_[open_[input]].inputs.size() + step.inputs.size() - 1 > kMostChainInputs ||
+          steps_[open_[input]].links.size() == kMostChainLinks) {
         continue;
       }
       LoweredStep chain = absorb(input, step);

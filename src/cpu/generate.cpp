@@ -46,7 +46,9 @@ Kernel prepare(const ops::Range&, const Signature& signature) {
     const Wide step = load_unaligned<T>(signature.inputs[2].value.data(), 0);
     const auto run = [=](const Call& call) {
       T* y = call.output<T>();
-      for (int64_t i = 0; i < count; ++i) y[i] = static_cast<T>(add(start, multiply(static_cast<Wide>(i), step)));
+      call.pool.run_ranges(count, 1, [&](int64_t begin, int64_t end, int) {
+        for (int64_t i = begin; i < end; ++i) y[i] = static_cast<T>(add(start, multiply(static_cast<Wide>(i), step)));
+      });
     };
     return {.name = typed_name("range", signature), .run = run, .takes_unaligned = every_input(signature)};
   });

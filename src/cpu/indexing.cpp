@@ -2,6 +2,7 @@
 
 #include "base/elements.h"
 #include "cpu/copy.h"
+#include "cpu/pace.h"
 #include "cpu/prepare.h"
 #include "cpu/scalar.h"
 #include "cpu/traits.h"
@@ -174,7 +175,7 @@ Kernel prepare(const ops::ScatterElements& op, const Signature& signature) {
   const size_t bytes = byte_size(signature.inputs[0].dtype);
   const Update update = update_of(op.combine, signature.inputs[0].dtype);
   return scatter_kernel(signature, [=, elements = elements_along(op.axis, signature)](const Call& call) {
-    elements.walk.run_in_order([&](const Block& block) {
+    elements.walk.run(ThreadPool::alone(), 8, [&](const Block& block) {
       elements.for_each(call, block, [&](int64_t i, int64_t at) {
         update(call.output<std::byte>() + at * bytes, call.input<std::byte>(2) + i * bytes, bytes);
       });
@@ -187,9 +188,11 @@ Kernel prepare(const ops::ScatterND& op, const Signature& signature) {
   const Update update = update_of(op.combine, signature.inputs[0].dtype);
   return scatter_kernel(signature, [=, slices = Slices(signature, 0)](const Call& call) {
     const size_t size = slices.elements * bytes;
-    for (int64_t i = 0; i < slices.count; ++i) {
-      update(call.output<std::byte>() + slices.start(call, i) * bytes, call.input<std::byte>(2) + i * size, size);
-    }
+    ThreadPool::alone().run_ranges(slices.count, slices.elements + 16, [&](int64_t begin, int64_t end, int) {
+      for (int64_t i = begin; i < end; ++i) {
+        update(call.output<std::byte>() + slices.start(call, i) * bytes, call.input<std::byte>(2) + i * size, size);
+      }
+    });
   });
 }
 
@@ -198,8 +201,10 @@ Kernel prepare(const ops::NonZero&, const Signature& signature) {
     auto* indices = call.output<int64_t>(0);
     std::fill_n(indices, shape.size() * size, 0);
     int64_t count = 0;
+    Pace pace;
     for (int64_t i = 0; i < size; ++i) {
       if (!call.input<Bool>(0)[i].byte) continue;
+      pace.add(8 * std::ssize(shape));
       int64_t rest = i;
       for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis])
         indices[axis * size + count] = rest % shape[axis];

@@ -1,6 +1,7 @@
 #include "cpu/lower.h"
 
 #include <algorithm>
+#include <set>
 
 #include "cpu/channel_views.h"
 #include "cpu/fuse.h"
@@ -51,6 +52,12 @@ void drop_needless(std::vector<LoweredStep>& steps, const Program& program, cons
   std::erase_if(steps, [](const LoweredStep& step) { return step.outputs.empty(); });
 }
 
+void drop_repeated_sources(Step& step) {
+  if (step.sources.size() < 2) return;
+  std::set<std::string> seen;
+  std::erase_if(step.sources, [&](const std::string& source) { return !seen.insert(source).second; });
+}
+
 }  // namespace
 
 bool is_product(const Step& step) {
@@ -59,9 +66,7 @@ bool is_product(const Step& step) {
 }
 
 void add_sources(Step& step, const std::vector<std::string>& sources) {
-  for (const std::string& source : sources) {
-    if (std::ranges::count(step.sources, source) == 0) step.sources.push_back(source);
-  }
+  step.sources.insert(step.sources.end(), sources.begin(), sources.end());
 }
 
 std::vector<int> count_uses(const std::vector<LoweredStep>& steps, const Program& program) {
@@ -88,6 +93,7 @@ std::vector<LoweredStep> lower(const Program& program, const kernels::Table& ker
   match_signs(steps, program, kernels.integer);
   fuse_sums(steps, program);
   fuse_floats(steps, program);
+  for (Step& step : steps) drop_repeated_sources(step);
   // Constants would otherwise stand between the steps of a pipeline.
   std::stable_partition(steps.begin(), steps.end(),
                         [](const LoweredStep& step) { return static_cast<bool>(step.result); });

@@ -57,7 +57,7 @@ std::vector<int> count_uses(const std::vector<LoweredStep>& steps, const Program
 /// Whether it is a convolution or a matrix product, whose input 1 is its weights.
 bool is_product(const Step& step);
 
-/// Adds those that the step does not have yet.
+/// Repeats are dropped when lowering ends.
 void add_sources(Step& step, const std::vector<std::string>& sources);
 
 struct StepResults {

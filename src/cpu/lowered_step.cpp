@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "cpu/lower.h"
 #include "cpu/prepare.h"
+#include "cpu/traits.h"
 #include "kernels/reproducible.h"
 
 namespace offramp::cpu {
@@ -72,12 +73,12 @@ Kernel prepare_step(const LoweredStep& step, Signature signature) {
                          signature.memo,
                          signature.pool,
                          signature.whole};
-  if (!step.links.empty() && chosen.outputs[0].size() > 0) return prepare_chain(step.op, step.links, chosen);
-  if (step.mask_steps && chosen.outputs[0].size() > 0) {
-    return prepare_banded_attention(std::get<ops::Attention>(step.op), *step.mask_steps, chosen);
-  }
+  const bool is_plain = step.links.empty() && !step.mask_steps && !step.integers;
+  if (is_plain || chosen.outputs[0].size() == 0) return prepare_op(step.op, step.epilogue, chosen);
+  check_kernel_sizes(chosen);
+  if (step.mask_steps) return prepare_banded_attention(std::get<ops::Attention>(step.op), *step.mask_steps, chosen);
   return step.integers ? prepare_integers(step.op, *step.integers, step.epilogue, chosen)
-                       : prepare_op(step.op, step.epilogue, chosen);
+                       : prepare_chain(step.op, step.links, chosen);
 }
 
 }  // namespace offramp::cpu

@@ -5,22 +5,25 @@
 #include <mutex>
 #include <string>
 
+#include "base/watch.h"
+
 namespace offramp::cpu {
 
 /// What a step keeps for all of a Session's plans and threads, such as its packed weights.
 class Memo {
  public:
-  /// The object under `key`. The first to ask for it calls `make`, which returns a `shared_ptr<T>`.
+  /// The object under `key`. The first to ask for it calls `make`, which returns a `shared_ptr<T>`. If that throws,
+  /// the next to ask starts anew.
   template <class T, class Make>
   std::shared_ptr<T> get(const std::string& key, const Make& make) {
-    const std::lock_guard lock(mutex_);
+    const std::unique_lock lock = lock_unless_stopped(mutex_);
     std::shared_ptr<void>& entry = entries_[key];
     if (!entry) entry = make();
     return std::static_pointer_cast<T>(entry);
   }
 
  private:
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   std::map<std::string, std::shared_ptr<void>> entries_;
 };
 

@@ -1,7 +1,7 @@
 #include "base/elements.h"
 #include "base/error.h"
-#include "base/memory.h"
 #include "cpu/copy.h"
+#include "cpu/pace.h"
 #include "cpu/prepare.h"
 #include "cpu/remap.h"
 #include "cpu/traits.h"
@@ -40,13 +40,14 @@ int64_t padded_index(ops::Pad::Mode mode, int64_t position, int64_t size) {
 }
 
 /// Negative pads crop first, and the rest is padded from what they leave.
-Ints padded_indices(ops::Pad::Mode mode, int64_t input, int64_t before, int64_t after, int64_t output) {
+AxisSources padded_indices(ops::Pad::Mode mode, int64_t input, int64_t before, int64_t after, int64_t output) {
   if (before == 0 && after == 0) return {};
-  check_fits_in_memory(byte_size(DType::int64, output));
   const int64_t first = -std::clamp<int64_t>(before, -input, 0);
   const int64_t kept = input - first + std::clamp<int64_t>(after, -input, 0);
-  Ints indices(output, kOutside);
+  AxisSources indices(output, kOutside);
+  Pace pace;
   for (int64_t i = 0; i < output && kept > 0; ++i) {
+    pace.add(8);
     const int64_t index = padded_index(mode, i - std::max<int64_t>(before, 0), kept);
     if (index != kOutside) indices[i] = first + index;
   }
@@ -116,7 +117,7 @@ Kernel prepare(const ops::Pad& op, const Signature& signature) {
     for (size_t axis = 0; axis < shape.size(); ++axis) start -= pads[axis] * strides[axis];
     return strided_kernel("crop", signature, strides, start);
   }
-  std::vector<Ints> sources;
+  std::vector<AxisSources> sources;
   sources.reserve(shape.size());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     sources.push_back(

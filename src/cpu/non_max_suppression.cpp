@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/pace.h"
 #include "cpu/prepare.h"
 #include "cpu/scalar.h"
 #include "cpu/scratch.h"
@@ -43,6 +44,7 @@ Kernel prepare(const ops::NonMaxSuppression&, const Signature& signature) {
     int64_t* const heap = heaps.of(call, 0);
     auto* picks = call.output<int64_t>();
     int64_t total = 0;
+    Pace pace;
     for (int64_t list = 0; list < lists && capacity > 0; ++list) {
       const float* boxes = call.input<float>(0) + list / classes * count * 4;
       const float* scores = call.input<float>(1) + list * count;
@@ -52,11 +54,13 @@ Kernel prepare(const ops::NonMaxSuppression&, const Signature& signature) {
         if (threshold ? scores[i] > *threshold : !is_nan(scores[i])) *end++ = i;
       }
       std::make_heap(heap, end, worse);
+      pace.add(8 * count);
       for (const int64_t first = total; end != heap && total - first < capacity / lists;) {
         std::pop_heap(heap, end--, worse);
         const Box box(boxes + *end * 4);
         int64_t rival = first;
         while (rival < total && !box.overlaps(Box(boxes + picks[rival * 3 + 2] * 4), overlap)) ++rival;
+        pace.add(4 * (rival - first) + 64);
         if (rival == total) std::ranges::copy(std::array{list / classes, list % classes, *end}, picks + 3 * total++);
       }
     }

@@ -6,6 +6,9 @@ namespace offramp::cpu {
 namespace {
 
 constexpr size_t kMostStages = 32;
+/// Within these two, the sizes of bands cannot overflow.
+constexpr int64_t kMostExtent = int64_t{1} << 16;
+constexpr int64_t kMostLines = int64_t{1} << 30;
 constexpr int64_t kLeastPixels = 96;
 /// Of all the work, what may be done twice where strips meet.
 constexpr double kMostRepeated = 0.08;
@@ -82,7 +85,7 @@ double Pipeline::repeated_share() const {
   double total = 0;
   double repeated = 0;
   for (size_t i = 0; i < stages_.size(); ++i) {
-    const auto cost = static_cast<double>(stages_[i].flops + 16 * stages_[i].signature.outputs[0].size());
+    const auto cost = static_cast<double>(stages_[i].flops) + 16.0 * stages_[i].signature.outputs[0].size();
     total += cost;
     repeated += cost * static_cast<double>(std::max<int64_t>(above[i].end - below[i].begin, 0)) / lines_of(i);
   }
@@ -92,6 +95,7 @@ double Pipeline::repeated_share() const {
 bool Pipeline::offer(Stage stage) {
   const std::optional<LineRule> rule = line_rule(*stage.step, stage.signature);
   if (!rule || stage.sources.size() > kMostStageInputs) return false;
+  if (rule->extent > kMostExtent || stage.signature.outputs[0].shape[1] > kMostLines) return false;
   const int64_t images = stage.signature.outputs[0].shape[0];
   if (!stages_.empty() && images != stages_[0].signature.outputs[0].shape[0]) return false;
   // A band never spans images, and small ones are better taken together.

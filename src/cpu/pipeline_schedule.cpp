@@ -1,6 +1,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "base/watch.h"
 #include "cpu/fetches.h"
 #include "cpu/pipeline.h"
 #include "cpu/scratch.h"
@@ -39,6 +40,7 @@ class Pipeline::Schedule {
       const bool timed = call.shares && worker == 0;
       const std::vector<Band>& bands = strips_[task % count];
       for (size_t i = 0; i < bands.size(); ++i) {
+        stop_if_asked();
         Fetches fetches = i + 1 < bands.size() ? outside_lines(bands[i + 1], task / count, call) : Fetches();
         for (const Turn& turn : bands[i]) {
           const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
@@ -75,7 +77,10 @@ class Pipeline::Schedule {
     const ops::Margins padding = stage.rule.padding(lines);
     auto& kernel = kernels_[{static_cast<int64_t>(index), lines.size(), stage.rule.reach(0, lines).size(),
                              padding.before, padding.after}];
-    if (!kernel) kernel = std::make_shared<Kernel>(prepare_lines(*stage.step, stage.signature, stage.rule, lines));
+    if (kernel) return kernel.get();
+    constexpr size_t kBytesOfAKernel = 1024;  // beside the tables that it claims itself
+    tables_.grow(kBytesOfAKernel);
+    kernel = std::make_shared<Kernel>(prepare_lines(*stage.step, stage.signature, stage.rule, lines));
     return kernel.get();
   }
 
@@ -94,6 +99,7 @@ class Pipeline::Schedule {
 
   Turn plan_turn(size_t index, size_t first_input, int64_t end, std::vector<LineRange>& held) {
     const Stage& stage = pipeline_->stages_[index];
+    tables_.grow(sizeof(Band) + sizeof(Turn) + stage.sources.size() * sizeof(Address));
     const LineRange lines{held[index].end, end};
     const int64_t first = first_still_needed(index, held);
     const int64_t bytes = pipeline_->line_bytes(index);
@@ -115,6 +121,7 @@ class Pipeline::Schedule {
     std::vector<LineRange> held = pipeline_->needs(strip);
     for (LineRange& lines : held) lines.end = lines.begin;
     for (int64_t line = strip.begin; line < strip.end; line += height) {
+      stop_if_asked();
       const std::vector<LineRange> needs = pipeline_->needs({line, std::min(line + height, strip.end)});
       Band& turns = bands.emplace_back();
       for (size_t i = 0, first_input = 0; i < held.size(); first_input += pipeline_->stages_[i++].sources.size()) {
@@ -160,6 +167,7 @@ class Pipeline::Schedule {
   /// Only while it is being made.
   const Pipeline* pipeline_;
   Ints capacities_;
+  Claim tables_;
   std::map<std::array<int64_t, 5>, std::shared_ptr<Kernel>> kernels_;
   std::vector<std::vector<Band>> strips_;
   /// One for each stage but the last, and then the kernels' scratch.

@@ -1,5 +1,7 @@
 #include "base/memory.h"
+#include "cpu/pace.h"
 #include "cpu/prepare.h"
+#include "cpu/scratch.h"
 #include "kernels/vector.h"
 #include "ops/geometry.h"
 
@@ -8,18 +10,20 @@ namespace {
 
 struct PooledAxis {
   /// One for each output.
-  std::vector<kernels::Span> spans;
+  MeteredVector<kernels::Span> spans;
   int64_t tap_stride;
   int64_t most_taps = 0;
 };
 
 PooledAxis pool_axis(const ops::Pool& op, size_t axis, int64_t input, int64_t output, int64_t stride) {
-  check_fits_in_memory(output * sizeof(kernels::Span));
   const int64_t kernel = op.kernel[axis];
   const int64_t dilation = op.window.dilation(axis);
   const ops::Margins margins = ops::window_margins(op.window, axis, input, kernel);
   PooledAxis result{{}, std::min(dilation, input) * stride};
+  result.spans.reserve(output);
+  Pace pace;
   for (int64_t i = 0; i < output; ++i) {
+    pace.add(16);
     const int64_t start = i * op.window.stride(axis) - margins.before;
     const auto taps_before = [&](int64_t limit) {
       return std::clamp<int64_t>(ceil_div(limit - start, dilation), 0, kernel);
@@ -44,8 +48,6 @@ struct PoolPlan {
   /// The most input rows under a window. Each worker lists their offsets in its part of the scratch.
   int64_t most_rows = 1;
 
-  int64_t scratch_per_worker() const { return round_up(most_rows, kAlignment / sizeof(int64_t)); }
-
   kernels::PoolRow describe_row(int64_t index, const float* x, int64_t* offsets) const {
     kernels::PoolRow row{.average = average, .row_offsets = offsets, .rows = 1, .row_weight = 1};
     offsets[0] = 0;
@@ -66,11 +68,11 @@ struct PoolPlan {
     return row;
   }
 
-  void operator()(const Call& call) const {
+  void run(const Call& call, const WorkerArrays<int64_t>& all_offsets) const {
     const auto width = static_cast<int64_t>(axes.back().spans.size());
-    const int64_t pixel_size = channels * std::min<int64_t>(most_rows * axes.back().most_taps, 1 << 16);
+    const int64_t pixel_size = channels * most_rows * std::max<int64_t>(axes.back().most_taps, 1);
     call.pool.run_ranges(pixels, pixel_size, [&](int64_t pixel, int64_t end, int worker) {
-      int64_t* offsets = reinterpret_cast<int64_t*>(call.scratch) + worker * scratch_per_worker();
+      int64_t* offsets = all_offsets.of(call, worker);
       while (pixel < end) {
         kernels::PoolRow row = describe_row(pixel / width, call.input<float>(0), offsets);
         row.spans = &axes.back().spans[pixel % width];
@@ -98,7 +100,10 @@ Kernel prepare(const ops::Pool& op, const Signature& signature) {
     if (axis > 0) plan.most_rows *= std::max<int64_t>(plan.axes.back().most_taps, 1);
     plan.axes.push_back(pool_axis(op, axis, shape[axis + 1], output.shape[axis + 1], strides[axis + 1]));
   }
-  return {"pool float32 nhwc", plan, signature.threads * plan.scratch_per_worker() * sizeof(int64_t)};
+  Kernel kernel{"pool float32 nhwc"};
+  const WorkerArrays<int64_t> offsets(kernel, signature, plan.most_rows);
+  kernel.run = [offsets, plan = std::move(plan)](const Call& call) { plan.run(call, offsets); };
+  return kernel;
 }
 
 }  // namespace offramp::cpu

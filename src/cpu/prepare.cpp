@@ -26,6 +26,7 @@ Kernel prepare_op(const Op& op, const Epilogue& epilogue, const Signature& signa
   if (std::ranges::all_of(signature.outputs, is_empty) && !std::holds_alternative<ops::Check>(op)) {
     return {"empty", [](const Call&) {}};
   }
+  check_kernel_sizes(signature);
   return std::visit(
       [&]<class T>(const T& concrete) -> Kernel {
         if constexpr (std::is_same_v<T, ops::Shape>) {

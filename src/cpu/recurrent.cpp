@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "cpu/pace.h"
 #include "cpu/prepare.h"
 #include "cpu/products/gate_products.h"
 #include "cpu/scratch.h"
@@ -49,7 +50,9 @@ class Recurrence {
               .gates = blocks + 2 * block_,
               .spare = blocks + block_,
               .next_c = blocks};
+    Pace pace;
     for (int64_t i = 0; i < steps_; ++i) {
+      pace.add(block_ * (hidden_ + 32) + 256);
       const int64_t time = op_.reverse ? steps_ - 1 - i : i;
       step.x = call.input<float>(kProducts) + time * op_.gates() * block_;
       step.y = call.output<float>() + time * block_;

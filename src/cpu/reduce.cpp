@@ -1,6 +1,8 @@
 #include "base/elements.h"
 #include "base/memory.h"
+#include "base/watch.h"
 #include "cpu/copy.h"
+#include "cpu/pace.h"
 #include "cpu/prepare.h"
 #include "cpu/scalar.h"
 #include "cpu/traits.h"
@@ -13,6 +15,8 @@ using kernels::Reduction;
 
 /// The columns that one task takes.
 constexpr int64_t kStrip = 256;
+/// The rows that a task takes between two chances to stop.
+constexpr int64_t kStretch = kWorkBetweenStops / kStrip;
 
 /// Reduces the middle axis of [outer, length, inner] in pieces, to [outer, pieces, inner]. A long axis thus goes in a
 /// tree of passes, whose shape is fixed: its sums stay accurate, and threads share it without changing the result.
@@ -134,11 +138,14 @@ int64_t extreme_index(const ops::ArgReduce& op, const T* x, int64_t length, int6
   const int64_t step = op.last ? -1 : 1;
   int64_t best = op.last ? length - 1 : 0;
   T extreme = x[best * stride];
-  for (int64_t i = best + step; i >= 0 && i < length && !is_nan(extreme); i += step) {
-    const T value = x[i * stride];
-    if (op.kind == ops::ArgReduce::Kind::max ? value <= extreme : value >= extreme) continue;
-    best = i;
-    extreme = value;
+  for (int64_t i = best + step, left = length - 1; left > 0; left -= kStretch) {
+    for (const int64_t end = i + step * std::min(left, kStretch); i != end && !is_nan(extreme); i += step) {
+      const T value = x[i * stride];
+      if (op.kind == ops::ArgReduce::Kind::max ? value <= extreme : value >= extreme) continue;
+      best = i;
+      extreme = value;
+    }
+    if (left > kStretch) stop_if_asked();
   }
   return best;
 }
@@ -148,6 +155,7 @@ void running_sums(const ops::CumSum& op, const T* x, T* y, int64_t stride, int64
   T sums[kStrip];
   std::fill_n(sums, columns, op.multiply ? 1 : 0);
   for (int64_t i = 0; i < rows; ++i) {
+    if (i % kStretch == kStretch - 1) stop_if_asked();
     const int64_t start = (op.reverse ? rows - 1 - i : i) * stride;
     for (int64_t column = 0; column < columns; ++column) {
       const T before = sums[column];

@@ -8,7 +8,7 @@ namespace {
 
 /// The last axis that is remapped makes a row, and all that lies within one of its indices is an item.
 struct Remap {
-  std::vector<Ints> sources;
+  std::vector<AxisSources> sources;
   Ints shape;
   Ints input_strides;
   int64_t element_bytes;
@@ -21,13 +21,13 @@ struct Remap {
   bool only_pads = false;
 
   void study_rows() {
-    const Ints& row = sources.back();
+    const AxisSources& row = sources.back();
     for (int64_t begin = 0, end = 1; end <= row.size(); ++end) {
       if (end < row.size() && row[end - 1] != kOutside && row[end] == row[end - 1] + 1) continue;
       if (row[begin] != kOutside && end - begin > run_end - run_begin) run_begin = begin, run_end = end;
       begin = end;
     }
-    keeps_rows = std::all_of(sources.begin(), sources.end() - 1, [](const Ints& indices) { return indices.empty(); });
+    keeps_rows = std::all_of(sources.begin(), sources.end() - 1, [](const AxisSources& axis) { return axis.empty(); });
     only_pads = std::ranges::count(row, kOutside) == row.size() - (run_end - run_begin);
   }
 
@@ -68,13 +68,19 @@ struct Remap {
   }
 };
 
+bool is_identity(const AxisSources& sources, int64_t size) {
+  int64_t next = 0;
+  return sources.size() == size && std::ranges::all_of(sources, [&](int64_t source) { return source == next++; });
+}
+
 }  // namespace
 
-Kernel remap_kernel(std::string name, const Signature& signature, std::vector<Ints> sources, const Tensor& filler) {
+Kernel remap_kernel(std::string name, const Signature& signature, std::vector<AxisSources> sources,
+                    const Tensor& filler) {
   const Slot& input = signature.inputs[0];
   const Ints& shape = signature.outputs[0].shape;
   for (size_t axis = 0; axis < sources.size(); ++axis) {
-    if (sources[axis].size() == input.shape[axis] && sources[axis] == iota(input.shape[axis])) sources[axis].clear();
+    if (is_identity(sources[axis], input.shape[axis])) sources[axis] = AxisSources();
   }
   while (!sources.empty() && sources.back().empty()) sources.pop_back();
   if (sources.empty()) return view_kernel();
@@ -85,7 +91,7 @@ Kernel remap_kernel(std::string name, const Signature& signature, std::vector<In
   const int64_t rows = element_count(shape, 0, axes - 1);
   const int64_t row_elements = element_count(shape, axes - 1, shape.size());
   const bool filler_is_input = !filler && signature.has_input(1);
-  const auto run = [=](const Call& call) {
+  auto run = [=, remap = std::move(remap)](const Call& call) {
     constexpr int64_t kZero = 0;
     const void* value = filler ? filler.data() : filler_is_input ? call.inputs[1] : &kZero;
     call.pool.run_ranges(rows, row_elements, [&](int64_t begin, int64_t end, int) {
@@ -94,7 +100,7 @@ Kernel remap_kernel(std::string name, const Signature& signature, std::vector<In
       }
     });
   };
-  return {.name = std::move(name), .run = run, .takes_unaligned = every_input(signature)};
+  return {.name = std::move(name), .run = std::move(run), .takes_unaligned = every_input(signature)};
 }
 
 }  // namespace offramp::cpu

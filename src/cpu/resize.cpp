@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "cpu/copy.h"
+#include "cpu/pace.h"
 #include "cpu/prepare.h"
 #include "cpu/remap.h"
 #include "cpu/traits.h"
@@ -11,6 +12,8 @@ namespace offramp::cpu {
 namespace {
 
 using Resize = ops::Resize;
+
+constexpr int64_t kPositionCost = 16;
 
 /// Scales and regions are float32, so a position that was meant to be whole or a half may be a little off: 3 / 0.6F is
 /// under 5. Rounding puts it back, which matters where a tie or the edge of a crop is decided.
@@ -90,12 +93,14 @@ double rounded(Resize::Rounding rounding, double position) {
 }
 
 Kernel nearest_kernel(const Resize& op, const Signature& signature, const std::vector<Scaling>& scalings) {
-  std::vector<Ints> sources;
+  std::vector<AxisSources> sources;
   for (const Scaling& scaling : scalings) {
-    Ints& indices = sources.emplace_back();
+    AxisSources& indices = sources.emplace_back();
     if (scaling.changes_nothing()) continue;
-    check_fits_in_memory(byte_size(DType::int64, scaling.output));
+    indices.reserve(scaling.output);
+    Pace pace;
     for (int64_t i = 0; i < scaling.output; ++i) {
+      pace.add(kPositionCost);
       const std::optional<double> position = scaling.position(op, i);
       indices.push_back(
           position ? std::clamp<int64_t>(convert<int64_t>(rounded(op.rounding, *position)), 0, scaling.input - 1)
@@ -116,18 +121,32 @@ double filter_weight(const Resize& op, double distance) {
 /// Resizes the middle axis of [outer, length, inner].
 struct AxisPass : Around {
   /// Output i is the sum of the taps from `starts[i]` to `starts[i + 1]`. One that is outside a crop has none.
-  std::vector<kernels::Tap> taps;
-  Ints starts{0};
+  MeteredVector<kernels::Tap> taps;
+  MeteredVector<int64_t> starts{0};
 
   int64_t outputs() const { return static_cast<int64_t>(starts.size()) - 1; }
   int64_t results() const { return outer * outputs() * inner; }
 
-  void add_taps(const Resize& op, double position, double scale) {
-    const double squeeze = op.antialias ? std::min(scale, 1.0) : 1;
+  void tabulate(const Resize& op, const Scaling& scaling) {
+    const double squeeze = op.antialias ? std::min(scaling.scale(), 1.0) : 1;
     const double reach = (op.mode == Resize::Mode::linear ? 1 : 2) / squeeze;
+    taps.reserve(scaling.output * std::min(convert<int64_t>(std::ceil(2 * reach)), length));
+    starts.reserve(scaling.output + 1);
+    Pace pace;
+    for (int64_t i = 0; i < scaling.output; ++i) {
+      pace.add(kPositionCost);
+      // Far beyond any axis, and near enough for whole steps to count in a double.
+      constexpr double kFar = 0x1p50;
+      if (const auto at = scaling.position(op, i)) add_taps(op, std::clamp(*at, -kFar, kFar), squeeze, reach, pace);
+      starts.push_back(static_cast<int64_t>(taps.size()));
+    }
+  }
+
+  void add_taps(const Resize& op, double position, double squeeze, double reach, Pace& pace) {
     const size_t first = taps.size();
     double total = 0;
     for (auto i = convert<int64_t>(std::ceil(position - reach)); static_cast<double>(i) < position + reach; ++i) {
+      pace.add(kPositionCost);
       const int64_t index = std::clamp<int64_t>(i, 0, length - 1);
       const double weight = filter_weight(op, std::abs(static_cast<double>(i) - position) * squeeze);
       if (weight == 0 || (op.exclude_outside && index != i)) continue;
@@ -140,23 +159,24 @@ struct AxisPass : Around {
 
   void run(const kernels::VectorKernels& vector, float outside, const float* x, float* y, ThreadPool& pool) const {
     const int64_t count = outputs();
-    pool.run_ranges(outer * count, inner * ceil_div(starts.back(), count), [&](int64_t begin, int64_t end, int) {
-      const float* from = x + begin / count * length * inner;
-      for (int64_t row = begin, i = begin % count; row < end; ++row, ++i) {
-        if (i == count) i = 0, from += length * inner;
-        const kernels::Tap* first = taps.data() + starts[i];
-        const int64_t tap_count = starts[i + 1] - starts[i];
-        if (tap_count == 0) {
-          std::fill_n(y + row * inner, inner, outside);
-        } else if (inner > 1) {
-          vector.blend(from, first, tap_count, y + row * inner, inner);
-        } else {
-          float sum = 0;
-          for (int64_t k = 0; k < tap_count; ++k) sum += first[k].weight * from[first[k].offset];
-          y[row] = sum;
-        }
-      }
-    });
+    pool.run_ranges(outer * count, inner * ceil_div(std::max(starts.back(), count), count),
+                    [&](int64_t begin, int64_t end, int) {
+                      const float* from = x + begin / count * length * inner;
+                      for (int64_t row = begin, i = begin % count; row < end; ++row, ++i) {
+                        if (i == count) i = 0, from += length * inner;
+                        const kernels::Tap* first = taps.data() + starts[i];
+                        const int64_t tap_count = starts[i + 1] - starts[i];
+                        if (tap_count == 0) {
+                          std::fill_n(y + row * inner, inner, outside);
+                        } else if (inner > 1) {
+                          vector.blend(from, first, tap_count, y + row * inner, inner);
+                        } else {
+                          float sum = 0;
+                          for (int64_t k = 0; k < tap_count; ++k) sum += first[k].weight * from[first[k].offset];
+                          y[row] = sum;
+                        }
+                      }
+                    });
   }
 };
 
@@ -173,28 +193,21 @@ std::vector<AxisPass> plan_passes(const Resize& op, Ints shape, const std::vecto
   }
   std::vector<AxisPass> passes;
   for (const int64_t axis : order) {
-    const Scaling& scaling = scalings[axis];
-    check_fits_in_memory(scaling.output * 4 * sizeof(kernels::Tap));
-    AxisPass pass{around_axis(shape, axis)};
-    for (int64_t i = 0; i < scaling.output; ++i) {
-      if (const auto position = scaling.position(op, i)) pass.add_taps(op, *position, scaling.scale());
-      pass.starts.push_back(static_cast<int64_t>(pass.taps.size()));
-    }
-    passes.push_back(std::move(pass));
-    shape[axis] = scaling.output;
+    passes.emplace_back(AxisPass{around_axis(shape, axis)}).tabulate(op, scalings[axis]);
+    shape[axis] = scalings[axis].output;
   }
   return passes;
 }
 
 Kernel separable_kernel(const Resize& op, const Signature& signature, const std::vector<Scaling>& scalings) {
-  const std::vector<AxisPass> passes = plan_passes(op, signature.inputs[0].shape, scalings);
+  std::vector<AxisPass> passes = plan_passes(op, signature.inputs[0].shape, scalings);
   if (passes.empty()) return view_kernel();
   // The passes before the last write by turns to the two parts of the scratch.
   std::array<int64_t, 2> parts{};
   for (size_t i = 0; i + 1 < passes.size(); ++i) {
     parts[i % 2] = std::max(parts[i % 2], round_up(passes[i].results(), kAlignment));
   }
-  const auto run = [=, &vector = signature.kernels.vector](const Call& call) {
+  auto run = [=, passes = std::move(passes), &vector = signature.kernels.vector](const Call& call) {
     const auto* x = call.input<float>(0);
     for (size_t i = 0; i < passes.size(); ++i) {
       float* y =
@@ -203,7 +216,7 @@ Kernel separable_kernel(const Resize& op, const Signature& signature, const std:
       x = y;
     }
   };
-  return {"separable float32", run, (parts[0] + parts[1]) * sizeof(float)};
+  return {"separable float32", std::move(run), (parts[0] + parts[1]) * sizeof(float)};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "cpu/pace.h"
 #include "cpu/prepare.h"
 #include "kernels/vector.h"
 
@@ -62,6 +63,8 @@ class Bin {
     std::fill_n(y, channels, 0.0F);
   }
 
+  int64_t pixel_cost() const { return channels_ + 4; }
+
   void take(int64_t offset, float weight) {
     const float* pixel = image_ + offset;
     // The first pixel of a maximum is added to the zeros.
@@ -80,9 +83,12 @@ class Bin {
   bool empty_ = true;
 };
 
-void pool_bin(RoiKind kind, const BoxAxis& rows, const BoxAxis& columns, int64_t row, int64_t column, Bin bin) {
+void pool_bin(RoiKind kind, const BoxAxis& rows, const BoxAxis& columns, int64_t row, int64_t column, Bin bin,
+              Pace& pace) {
+  pace.add(bin.pixel_cost());
   if (kind == RoiKind::max) {
     for (int64_t y = rows.begin(row); y < rows.end(row); ++y) {
+      pace.add((columns.end(column) - columns.begin(column) + 1) * bin.pixel_cost());
       for (int64_t x = columns.begin(column); x < columns.end(column); ++x)
         bin.take(y * rows.stride + x * columns.stride, 1);
     }
@@ -91,6 +97,7 @@ void pool_bin(RoiKind kind, const BoxAxis& rows, const BoxAxis& columns, int64_t
   const float share =
       kind == RoiKind::align_max ? 1 : 1 / static_cast<float>(std::max<int64_t>(rows.samples * columns.samples, 1));
   for (int64_t i = 0; i < rows.samples; ++i) {
+    pace.add((4 * columns.samples + 1) * bin.pixel_cost());
     const std::array<Tap, 2> above_and_below = rows.taps(row, i);
     for (int64_t j = 0; j < columns.samples; ++j) {
       for (const Tap& x : columns.taps(column, j)) {
@@ -107,6 +114,7 @@ Kernel prepare(const ops::RoiPool& op, const Signature& signature) {
     const int64_t channels = shape[3];
     const int64_t bins = op.height * op.width;
     call.pool.run_ranges(boxes, 16 * bins * channels, [&](int64_t begin, int64_t end, int) {
+      Pace pace;
       for (int64_t box = begin; box < end; ++box) {
         const int64_t index = call.input<int64_t>(2)[box];
         if (index < 0 || index >= shape[0]) {
@@ -118,7 +126,7 @@ Kernel prepare(const ops::RoiPool& op, const Signature& signature) {
         const BoxAxis columns(op, corners[0], corners[2], op.width, shape[2], channels);
         for (int64_t i = 0; i < bins; ++i) {
           pool_bin(op.kind, rows, columns, i / op.width, i % op.width,
-                   {op.kind, image, call.output<float>() + (box * bins + i) * channels, channels});
+                   {op.kind, image, call.output<float>() + (box * bins + i) * channels, channels}, pace);
         }
       }
     });

@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/watch.h"
+#include "cpu/pace.h"
 #include "cpu/timesheet.h"
 
 namespace offramp::cpu {
@@ -228,6 +229,19 @@ void ThreadPool::run_tasks(int64_t count, Function function, const void* callabl
     stop_if_asked();
     function(callable, index, 0);
   }
+}
+
+void ThreadPool::share_ranges(int64_t count, int64_t item_size, RangeFunction function, const void* callable) {
+  constexpr int64_t kLeastElements = 8192;
+  if (count == 0) return;
+  int64_t elements = 0;
+  if (__builtin_mul_overflow(count, std::max<int64_t>(item_size, 1), &elements)) elements = INT64_MAX;
+  const int64_t shared = std::min<int64_t>(elements / kLeastElements, size_ == 1 ? 1 : 4 * size_);
+  const int64_t parts = std::clamp<int64_t>(std::max(shared, elements / kWorkBetweenStops), 1, count);
+  const int64_t each = count / parts;
+  const int64_t longer = count % parts;
+  const auto start = [&](int64_t part) { return part * each + std::min(part, longer); };
+  run(parts, [&](int64_t part, int worker) { function(callable, start(part), start(part + 1), worker); });
 }
 
 ThreadPool::Busy::Busy(ThreadPool& pool) : count_(pool.crew().busy_count()) {

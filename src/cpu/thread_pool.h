@@ -18,7 +18,7 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  /// A pool of one, which any number of threads may use at once.
+  /// A pool of one, which any number of threads may use at once. It takes its tasks in order.
   static ThreadPool& alone();
 
   int size() const { return size_; }
@@ -34,21 +34,14 @@ class ThreadPool {
   }
 
   /// Calls `task(begin, end, worker)` on ranges that cover [0, count), where one item touches about `item_size`
-  /// elements. Work too small to share stays on the caller. How it is split must not change the result.
+  /// elements. Work too small to share stays on the caller. How it is split must not change the result. A run can be
+  /// stopped between ranges, so `item_size` must not be far too small.
   template <class Task>
   void run_ranges(int64_t count, int64_t item_size, const Task& task) {
-    constexpr int64_t kLeastElements = 8192;
-    // A run can be stopped only between ranges.
-    constexpr int64_t kMostElements = int64_t{1} << 22;
-    if (count == 0) return;
-    int64_t elements = 0;
-    if (__builtin_mul_overflow(count, item_size, &elements)) elements = INT64_MAX;
-    const int64_t shared = std::min<int64_t>(elements / kLeastElements, size_ == 1 ? 1 : 4 * size_);
-    const int64_t parts = std::clamp<int64_t>(std::max(shared, elements / kMostElements), 1, count);
-    const int64_t each = count / parts;
-    const int64_t longer = count % parts;
-    const auto start = [&](int64_t part) { return part * each + std::min(part, longer); };
-    run(parts, [&](int64_t part, int worker) { task(start(part), start(part + 1), worker); });
+    const RangeFunction call = [](const void* callable, int64_t begin, int64_t end, int worker) {
+      (*static_cast<const Task*>(callable))(begin, end, worker);
+    };
+    share_ranges(count, item_size, call, &task);
   }
 
   /// While one of these lives, the threads wait longer for their next tasks before they sleep.
@@ -65,9 +58,11 @@ class ThreadPool {
 
  private:
   using Function = void (*)(const void* callable, int64_t index, int worker);
+  using RangeFunction = void (*)(const void* callable, int64_t begin, int64_t end, int worker);
   class Crew;
 
   void run_tasks(int64_t count, Function function, const void* callable);
+  void share_ranges(int64_t count, int64_t item_size, RangeFunction function, const void* callable);
   Crew& crew();
 
   int size_;

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "cpu/pace.h"
 #include "cpu/prepare.h"
 #include "cpu/scalar.h"
 #include "cpu/scratch.h"
@@ -22,7 +23,11 @@ int64_t sort_key(T value) {
 
 /// Starts `order` with the positions of the `k` least of the rows.
 void sort_least(const int64_t* keys, int64_t rows, int64_t width, int64_t k, int64_t* order) {
-  const auto before = [=](int64_t a, int64_t b) {
+  // The library's sorts offer no other place to stop, and short lists are spared the counting.
+  const bool is_long = rows * (width + 1) > kWorkBetweenStops / 64;
+  Pace pace;
+  const auto before = [=, &pace](int64_t a, int64_t b) {
+    if (is_long) pace.add(width + 8);
     for (int64_t i = 0; i < width; ++i) {
       if (keys[a * width + i] != keys[b * width + i]) return keys[a * width + i] < keys[b * width + i];
     }
@@ -46,7 +51,7 @@ Kernel prepare(const ops::TopK& op, const Signature& signature) {
   const WorkerArrays<int64_t> all_keys(kernel, signature, count);
   const WorkerArrays<int64_t> orders(kernel, signature, sizes.length);
   kernel.run = [=, dtype = input.dtype, flip = op.largest ? int64_t{-1} : 0](const Call& call) {
-    call.pool.run_ranges(sizes.outer, 8 * count, [&](int64_t begin, int64_t end, int worker) {
+    call.pool.run_ranges(sizes.outer, 8 * std::max(count, sizes.length), [&](int64_t begin, int64_t end, int worker) {
       int64_t* keys = all_keys.of(call, worker);
       for (int64_t list = begin; list < end; ++list) {
         visit_compute_type(dtype, [&]<class T>(T) {

@@ -1,5 +1,8 @@
 #include "cpu/traits.h"
 
+#include "base/budget.h"
+#include "base/error.h"
+
 namespace offramp::cpu {
 
 std::string typed_name(std::string_view algorithm, const Signature& signature) {
@@ -26,6 +29,22 @@ std::vector<size_t> inputs_like_output(const Signature& signature) {
 
 Around around_axis(const Ints& shape, size_t axis) {
   return {element_count(shape, 0, axis), shape[axis], element_count(shape, axis + 1, shape.size())};
+}
+
+void check_kernel_shape(const Ints& shape) {
+  int64_t room = kMostKernelElements;
+  for (const int64_t size : shape) room /= std::max<int64_t>(size, 1);
+  if (room == 0) fail(ErrorCode::limit, "a tensor of shape {} is too large to compute with", to_string(shape));
+}
+
+void check_kernel_sizes(const Signature& signature) {
+  // An output may take none of the budget, as a view does, or that of an earlier plan's.
+  const Budget::Scope whole_machine(nullptr);
+  for (const Slot& output : signature.outputs) {
+    check_fits_in_memory(byte_size(output.dtype, output.size()));
+    check_kernel_shape(output.shape);
+  }
+  for (const Slot& input : signature.inputs) check_kernel_shape(input.shape);
 }
 
 }  // namespace offramp::cpu

@@ -22,4 +22,14 @@ struct Around {
 };
 Around around_axis(const Ints& shape, size_t axis);
 
+/// Kernels work out strides and costs without checking each product. This many elements, times any number of a window,
+/// leave room for that.
+constexpr int64_t kMostKernelElements = int64_t{1} << 36;
+
+/// Throws `limit` for a shape with more than `kMostKernelElements`, were its empty axes left out.
+void check_kernel_shape(const Ints& shape);
+
+/// Checks every tensor's shape so, and that the machine could hold each output, before any table is made for them.
+void check_kernel_sizes(const Signature& signature);
+
 }  // namespace offramp::cpu

@@ -1,5 +1,7 @@
 #include "cpu/walk.h"
 
+#include "cpu/pace.h"
+
 namespace offramp::cpu {
 namespace {
 
@@ -44,7 +46,10 @@ void Walk::share(ThreadPool& pool, int64_t cost, Visitor visitor) const {
   constexpr int64_t kEnoughRows = 32;
   constexpr int64_t kStrip = 64;  // whole vectors and cache lines
   const int64_t width = columns().size;
-  if (row_count_ >= kEnoughRows || width < kStrip * row_count_) {
+  if (row_count_ == 0) return;
+  // A run cannot be stopped within a row, so very long ones are cut however many there are.
+  const bool rows_suit = row_count_ >= kEnoughRows && width * cost <= kWorkBetweenStops;
+  if (rows_suit || width < kStrip * row_count_) {
     pool.run_ranges(row_count_, width * cost,
                     [&](int64_t begin, int64_t end, int) { visit_part(begin, end, 0, width, visitor); });
   } else {

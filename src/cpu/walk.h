@@ -39,15 +39,10 @@ class Walk {
   bool take_dense_axis_as_rows(size_t tensor);
 
   /// Calls `visit(block)` for blocks that cover the shape, in any order. `cost` is an element's, in copied floats.
+  /// With a pool of one, the elements along any one axis come in order.
   template <class Visit>
   void run(ThreadPool& pool, int64_t cost, const Visit& visit) const {
     share(pool, cost, {call<Visit>, &visit});
-  }
-
-  /// Likewise, in order and on the calling thread.
-  template <class Visit>
-  void run_in_order(const Visit& visit) const {
-    visit_part(0, row_count_, 0, columns().size, {call<Visit>, &visit});
   }
 
  private:

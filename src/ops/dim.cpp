@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "base/error.h"
 #include "base/text.h"
 
 namespace offramp {
@@ -21,6 +22,9 @@ namespace {
 
 /// Bounds the work that a model can cause by nesting and multiplying expressions.
 constexpr size_t kLongestText = 300;
+/// Likewise, the terms of a product before they are merged, and those of a quotient.
+constexpr size_t kMostProductTerms = 256;
+constexpr size_t kMostQuotientTerms = 16;
 
 constexpr auto kText = [](const auto& atom) -> const std::string& { return atom->text; };
 
@@ -29,6 +33,11 @@ int64_t floor_quotient(int64_t a, int64_t b) { return a / b - (a % b != 0 && (a 
 }  // namespace
 
 Dim Dim::symbol(std::string_view name) {
+  // Each node that has the size compares and copies its name.
+  constexpr size_t kLongestName = 4096;
+  if (name.size() > kLongestName) {
+    fail(ErrorCode::limit, "a size has a name of {} bytes; the most is {}", name.size(), kLongestName);
+  }
   Dim dim;
   const auto atom = std::make_shared<Atom>(Atom{Function::symbol, quote_if_needed(name), std::string(name), {}, true});
   dim.terms_ = std::make_shared<std::vector<Term>>(1, Term{1, {atom}});
@@ -159,9 +168,12 @@ Dim operator*(const Dim& a, const Dim& b) {
   if (int64_t product = 0; a.is_static() && b.is_static()) {
     return __builtin_mul_overflow(a.constant_, b.constant_, &product) ? Dim::unknown() : product;
   }
+  const std::vector<Dim::Term> left = a.expanded();
+  const std::vector<Dim::Term> right = b.expanded();
+  if (left.size() * right.size() > kMostProductTerms) return Dim::unknown();
   std::vector<Dim::Term> terms;
-  for (const Dim::Term& x : a.expanded()) {
-    for (const Dim::Term& y : b.expanded()) {
+  for (const Dim::Term& x : left) {
+    for (const Dim::Term& y : right) {
       Dim::Term& term = terms.emplace_back();
       if (__builtin_mul_overflow(x.coefficient, y.coefficient, &term.coefficient)) return Dim::unknown();
       std::ranges::merge(x.factors, y.factors, std::back_inserter(term.factors), {}, kText, kText);
@@ -184,7 +196,7 @@ std::optional<Dim> exact_div(const Dim& a, const Dim& b) {
   for (size_t round = 0; rest != 0; ++round) {
     std::vector<Dim::Term> terms = rest.expanded();
     std::erase_if(terms, std::not_fn(divides));
-    if (terms.empty() || round == kLongestText) return std::nullopt;
+    if (terms.empty() || round == kMostQuotientTerms) return std::nullopt;
     const Dim::Term leading = std::ranges::max(terms, {}, degree);
     Dim::Term term{leading.coefficient / divisor.coefficient, {}};
     std::ranges::set_difference(leading.factors, divisor.factors, std::back_inserter(term.factors), {}, kText, kText);

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <limits>
+#include <charconv>
 
 #include "ops/geometry.h"
 #include "ops/inference.h"
@@ -35,10 +35,10 @@ Contents follow(const auto&, const Inputs&, size_t) { return std::nullopt; }
 
 Contents follow(const Shape& op, const Inputs& in, size_t) {
   const auto size_of = [&](const std::string& name) {
-    for (size_t i = 0; i < in.size(); ++i) {
-      if (name == "d" + std::to_string(i)) return in[i].shape()[op.axes[i]];
-    }
-    fail(ErrorCode::invalid_model, "no input gives the size {}", name);
+    size_t i = in.size();
+    if (!name.empty()) std::from_chars(name.data() + 1, name.data() + name.size(), i);
+    require(i < in.size() && name == "d" + std::to_string(i), "no input gives the size {}", name);
+    return in[i].shape()[op.axes[i]];
   };
   Dims values;
   for (const Dim& value : op.values) values.push_back(value.substitute(size_of));

@@ -57,6 +57,12 @@ TEST(Lower, GivesAnAttentionTheStepsOfALargeMask) {
   EXPECT_EQ(masked("t", "t,t"), "L A");
 }
 
+TEST(Lower, CutsAVeryLongChain) {
+  std::string nodes = "v0 = sin(x) from S\n";
+  for (int i = 0; i < 40; ++i) nodes += "v" + std::to_string(i + 1) + " = cos(v" + std::to_string(i) + ") from C\n";
+  EXPECT_EQ(fused(nodes + "output v40"), "S+C C");
+}
+
 TEST(Lower, LeavesIntegerProducts) {
   EXPECT_EQ(fused("input i: int32[2,2]\na = matmul(i, i) from M\nb = relu(a) from R\noutput b"), "M R");
 }

@@ -8,6 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "ops/geometry.h"
+#include "support/errors.h"
 
 namespace offramp {
 
@@ -110,6 +111,11 @@ TEST(Dim, AgreesWithIntegerArithmetic) {
     ASSERT_TRUE(!sample.dim.is_non_negative() || *sample.value >= 0) << to_string(sample.dim);
   }
   EXPECT_GT(checked, 3000);
+}
+
+TEST(Dim, RefusesAVeryLongName) {
+  EXPECT_EQ(Dim::symbol(std::string(4096, 'n')).symbol_name(), std::string(4096, 'n'));
+  EXPECT_TRUE(test::fails_with(ErrorCode::limit, "the most is 4096", [] { Dim::symbol(std::string(4097, 'n')); }));
 }
 
 TEST(SliceRange, CountsAsALoopDoesForFixedAndSymbolicSizes) {

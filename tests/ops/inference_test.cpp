@@ -108,6 +108,8 @@ TEST(Inference, SaysWhatDoesNotFit) {
            {"gather(rows, rows)", "expected int32 or int64"},
            {"scatter_nd(image, pairs, vector)", "expected float32[7,8,6]"},
            {"shape(rows) axes=[0] values=[d1]", "no input gives the size d1"},
+           {"shape(rows) axes=[0] values=[d00]", "no input gives the size d00"},
+           {"shape(rows) axes=[0] values=[div(d0,0)]", "unknown"},
        }) {
     EXPECT_TRUE(fails_with(ErrorCode::invalid_model, message, [text = node] { graph_with(text); })) << node;
   }

@@ -1,7 +1,9 @@
 #include <cmath>
 #include <utility>
 
+#include "base/watch.h"
 #include "cpu/attention/masks.h"
+#include "cpu/pace.h"
 #include "cpu/products/packing.h"
 #include "cpu/scratch.h"
 #include "kernels/matrix.h"
@@ -88,6 +90,7 @@ class TiledAttention {
     const Head& head = task.head;
     for (int64_t index = task.first_panel; index < task.end_panel; ++index) start(head, panel_of(task, index));
     std::optional<bool> modest_queries;
+    Pace pace;
     for (int64_t first = 0; first < layout_.keys; first += kTileKeys) {
       const int64_t keys = keys_from(first);
       std::optional<bool> modest_keys;
@@ -101,6 +104,7 @@ class TiledAttention {
       };
       for (int64_t index = task.first_panel; index < task.end_panel; ++index) {
         const Panel panel = panel_of(task, index);
+        pace.add(kTileKeys * (panel_floats_ / 8));
         TileMasks masks{kernels_, head.bias.from(panel.first_query, first), head.mask.from(panel.first_query, first),
                         panel.count, keys};
         const int64_t visible = first == 0 ? keys : masks.visible_keys(static_cast<float>(op_.fill));
@@ -214,6 +218,7 @@ class TiledAttention {
 
   /// Zero, or NaN where a value is not finite.
   void total_without_weights(const Head& head, const Panel& panel, int64_t query) const {
+    stop_if_asked();
     for (int64_t feature = 0; feature < layout_.value_depth; ++feature) {
       float total = 0;
       for (int64_t key = 0; key < layout_.keys; ++key) total += 0 * head.values.at(key, feature);

@@ -1,5 +1,7 @@
 #include "cpu/integer/bands.h"
 
+#include "base/watch.h"
+#include "cpu/pace.h"
 #include "cpu/products/offsets.h"
 #include "cpu/scratch.h"
 
@@ -12,6 +14,9 @@ constexpr int64_t kBandBytes = 16 * 1024;
 ops::Margins reached_margins(const Bands::Axis& axis) {
   return {axis.margins.before, std::max<int64_t>(axis.span(axis.output) - axis.margins.before - axis.input, 0)};
 }
+
+/// A tap takes a vector for each 32 channels or so.
+int64_t pixel_cost(int64_t channels, int64_t taps) { return ceil_div(channels, 32) * std::max<int64_t>(taps, 1); }
 
 }  // namespace
 
@@ -31,6 +36,7 @@ Bands::Bands(const Shape& shape, uint8_t flip, uint8_t fill, const Signature& si
              {reached_margins(shape.down), reached_margins(shape.across)}, signature.kernels.integer),
       flip_(flip),
       fill_(fill),
+      tables_(shape.down.kernel * shape.across.kernel * sizeof(int64_t)),
       tap_offsets_(all_sums(multiples(shape.down.kernel, shape.down.dilation * input_.line_bytes()),
                             multiples(shape.across.kernel, shape.across.dilation * shape.channels))) {
   const Axis& down = shape.down;
@@ -41,6 +47,10 @@ Bands::Bands(const Shape& shape, uint8_t flip, uint8_t fill, const Signature& si
   if (shape.images < signature.threads) bands_ = std::min(round_up(bands_, signature.threads), down.output);
   const int64_t rows = ceil_div(down.output, bands_);
   band_work_ = rows * std::max(shape.across.output * shape.channels, input_.line_bytes() / 4);
+  const double work =
+      static_cast<double>(rows * shape.across.output) * pixel_cost(shape.channels, std::ssize(tap_offsets_));
+  is_long_ = work > kWorkBetweenStops;
+  band_work_ = std::max(band_work_, is_long_ ? kWorkBetweenStops : static_cast<int64_t>(work) / 8);
   scratch_offsets_.resize(signature.threads);
   for (size_t& offset : scratch_offsets_) offset = reserve_bytes(kernel, down.span(rows) * input_.line_bytes());
 }
@@ -61,6 +71,24 @@ kernels::ByteWindows Bands::fetch(const Call& call, int64_t band, int worker) co
           .pixel_stride = shape_.across.stride * shape_.channels,
           .channels = shape_.channels,
           .y = call.output<uint8_t>() + (image * shape_.down.output + row) * shape_.across.output * shape_.channels};
+}
+
+void Bands::in_pieces(const kernels::ByteWindows& band, int64_t first_row, int64_t granule,
+                      const std::function<void(kernels::ByteWindows, int64_t, int64_t)>& compute) {
+  const int64_t width = round_up(ceil_div(kWorkBetweenStops, pixel_cost(band.channels, band.taps)), granule);
+  // The output of several rows is dense only if they are whole.
+  const int64_t height = std::max<int64_t>(width / band.pixels, 1);
+  for (int64_t row = 0; row < band.rows; row += height) {
+    for (int64_t pixel = 0; pixel < band.pixels; pixel += width) {
+      stop_if_asked();
+      kernels::ByteWindows piece = band;
+      piece.x += row * band.row_stride + pixel * band.pixel_stride;
+      piece.y += (row * band.pixels + pixel) * band.channels;
+      piece.rows = std::min(height, band.rows - row);
+      piece.pixels = std::min(width, band.pixels - pixel);
+      compute(piece, first_row + row, pixel);
+    }
+  }
 }
 
 }  // namespace offramp::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/budget.h"
 #include "cpu/integer/padded_bytes.h"
 
 namespace offramp::cpu {
@@ -33,11 +34,19 @@ class Bands {
   /// The input's bytes are XORed with `flip`, and the margins are `fill`.
   Bands(const Shape& shape, uint8_t flip, uint8_t fill, const Signature& signature, Kernel& kernel);
 
-  /// Calls `compute(windows, first_row)` for each band of output 0. It has to set the windows' rounding.
+  /// Calls `compute(windows, first_row, first_pixel)` for parts that cover output 0. It has to set the windows'
+  /// rounding. A row is cut only at multiples of `granule` pixels.
   template <class Compute>
-  void run(const Call& call, const Compute& compute) const {
+  void run(const Call& call, int64_t granule, const Compute& compute) const {
     call.pool.run_ranges(shape_.images * bands_, band_work_, [&](int64_t begin, int64_t end, int worker) {
-      for (int64_t band = begin; band < end; ++band) compute(fetch(call, band, worker), first_row(band % bands_));
+      for (int64_t band = begin; band < end; ++band) {
+        const kernels::ByteWindows windows = fetch(call, band, worker);
+        if (is_long_) {
+          in_pieces(windows, first_row(band % bands_), granule, std::cref(compute));
+        } else {
+          compute(windows, first_row(band % bands_), 0);
+        }
+      }
     });
   }
 
@@ -46,15 +55,20 @@ class Bands {
  private:
   int64_t first_row(int64_t band) const { return shape_.down.output * band / bands_; }
   kernels::ByteWindows fetch(const Call& call, int64_t band, int worker) const;
+  static void in_pieces(const kernels::ByteWindows& band, int64_t first_row, int64_t granule,
+                        const std::function<void(kernels::ByteWindows, int64_t, int64_t)>& compute);
 
   Shape shape_;
   PaddedBytes input_;
   uint8_t flip_;
   uint8_t fill_;
+  Claim tables_;
   Ints tap_offsets_;
   /// In one image.
   int64_t bands_;
   int64_t band_work_;
+  /// Whether a band takes so long that it needs chances to stop.
+  bool is_long_;
   std::vector<size_t> scratch_offsets_;
 };
 

@@ -104,7 +104,7 @@ Kernel prepare_depthwise(const ops::Conv& op, const IntegerGroup& group, const S
   kernel.run = [=, taps = all_sums(Ints(weights->passes), bands.tap_offsets()),
                 rounding = group.product_rounding(shape.down.kernel * shape.across.kernel),
                 compute = weights->slides ? kernels.depthwise_3x3 : kernels.depthwise](const Call& call) {
-    bands.run(call, [&](kernels::ByteWindows windows, int64_t) {
+    bands.run(call, joined, [&](kernels::ByteWindows windows, int64_t, int64_t) {
       windows.tap_offsets = taps.data();
       windows.taps = static_cast<int64_t>(taps.size());
       windows.pixels /= joined;

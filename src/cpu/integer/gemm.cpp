@@ -69,6 +69,7 @@ ByteGemm::ByteGemm(Shape shape, std::shared_ptr<const BytePanels> weights, const
 
 void ByteGemm::locate_quads(const BytePanel& panel) {
   const auto depth = static_cast<int32_t>(shape_.depth);
+  tables_.grow(sizeof(offsets_[0]) + panel.places.size() * sizeof(int32_t));
   for (int32_t& place : offsets_.emplace_back(panel.places)) {
     place = static_cast<int32_t>(shape_.tap_offsets[place / depth]) + place % depth;
   }
@@ -104,6 +105,9 @@ void ByteGemm::cut_tasks(int threads) {
   if (!split_columns) blocks = std::min(round_up(blocks, threads), tiles);
 
   const int64_t strips_per_task = ceil_div(task_work, std::min(height, rows) * depth * kStripColumns);
+  const int64_t most_tasks = blocks * shares * ceil_div(ceil_div(strips, shares), strips_per_task);
+  tables_.grow(most_tasks * sizeof(Task));
+  tasks_.reserve(most_tasks);
   for (int64_t share = 0; share < shares; ++share) {
     const int64_t end = part_start(strips, shares, share + 1);
     for (int64_t block = 0; block < blocks; ++block) {

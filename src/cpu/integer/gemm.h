@@ -94,6 +94,8 @@ class ByteGemm {
   /// Whether the rows already lie as staged ones would.
   bool plain_rows_ = false;
   std::optional<WorkerArrays<Stage>> stages_;
+  /// For the tasks and the offsets.
+  Claim tables_;
   std::vector<Task> tasks_;
   /// Where rows are evenly spaced: their offsets from a task's first.
   Ints even_rows_;

@@ -51,7 +51,6 @@ kernels::Rounding IntegerGroup::rounding(double most_steps) const {
 }
 
 Kernel prepare_integers(const Op& op, const IntegerGroup& group, const Epilogue& epilogue, const Signature& signature) {
-  if (signature.outputs[0].size() == 0) return {"empty", [](const Call&) {}};
   if (!group.table.empty()) return prepare_table(group, signature);
   return std::visit(
       [&](const auto& concrete) -> Kernel {

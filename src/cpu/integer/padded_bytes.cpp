@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "base/memory.h"
+#include "cpu/traits.h"
 
 namespace offramp::cpu {
 
@@ -13,7 +13,7 @@ PaddedBytes::PaddedBytes(const Ints& shape, const std::vector<ops::Margins>& mar
     before_[i + 1] = margins[i].before;
     padded_[i + 1] += margins[i].before + margins[i].after;
   }
-  check_fits_in_memory(element_count(padded_));
+  check_kernel_shape(padded_);
 }
 
 void PaddedBytes::copy(const uint8_t* input, uint8_t flip, uint8_t fill, int64_t begin, int64_t end,

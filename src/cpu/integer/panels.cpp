@@ -198,6 +198,8 @@ BytePanels::BytePanels(const ByteWeights& weights, const kernels::IntegerKernels
       width((staged ? staged->panel_vectors : kernels.panel_vectors) * kernels.lanes),
       strips_per_group(ceil_div(weights.columns, kernels::kStripColumns)),
       panels_per_group(ceil_div(weights.columns, width)),
+      tables(weights.groups * (panels_per_group * (sizeof(BytePanel) + weights.rows.size()) +
+                               2 * strips_per_group * kernels::kStripColumns * sizeof(int32_t))),
       panels(weights.groups * panels_per_group),
       column_sums(weights.groups * strips_per_group * kernels::kStripColumns) {
   const auto depth = static_cast<int64_t>(weights.rows.size());
@@ -233,6 +235,8 @@ void BytePanels::pack(const ByteWeights& weights, const std::vector<QuadSource>&
   const int64_t group_bytes = round_up(weights.columns, kernels.lanes) * column_bytes;
   const std::shared_ptr<std::byte> block =
       kernels.short_sums ? nullptr : allocate_weights(weights.groups * group_bytes);
+  // Other threads know no budget, so panels that are allocated one by one are charged here.
+  if (!block) check_fits_in_memory(weights.groups * group_bytes);
   const auto pack_panel = [&](int64_t index) {
     const int64_t group = index / panels_per_group;
     const int64_t first = index % panels_per_group * width;
@@ -246,8 +250,10 @@ void BytePanels::pack(const ByteWeights& weights, const std::vector<QuadSource>&
     panels[index] = (staged ? pack_staged : pack_in_place)(quads, kernels, {block, start});
   };
   pool.run_ranges(static_cast<int64_t>(panels.size()), width * column_bytes / 4, [&](int64_t begin, int64_t end, int) {
+    const Budget::Scope uncharged(nullptr);
     for (int64_t index = begin; index < end; ++index) pack_panel(index);
   });
+  for (const BytePanel& panel : panels) tables.grow(block ? 0 : panel.bytes);
   release_mapped_pages(values.data(), values.byte_size());
 }
 

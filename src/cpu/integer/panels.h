@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/budget.h"
 #include "cpu/integer/group.h"
 #include "cpu/integer/quad_sources.h"
 
@@ -47,6 +48,8 @@ struct BytePanels {
   int64_t width;
   int64_t strips_per_group;
   int64_t panels_per_group;
+  /// For the lists below, and the panels that have memory of their own.
+  Claim tables;
   std::vector<BytePanel> panels;
 
   // These have `kStripColumns` entries for each strip.

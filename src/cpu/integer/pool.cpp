@@ -11,8 +11,8 @@ namespace offramp::cpu {
 namespace {
 
 /// What an average counts of each window along one axis.
-std::vector<float> counts_along(const Bands::Axis& axis, bool count_padding) {
-  std::vector<float> counts(axis.output);
+MeteredVector<float> counts_along(const Bands::Axis& axis, bool count_padding) {
+  MeteredVector<float> counts(axis.output);
   for (int64_t i = 0; i < axis.output; ++i) {
     const int64_t start = i * axis.stride - axis.margins.before;
     const auto taps_before = [&](int64_t limit) {
@@ -32,13 +32,13 @@ Kernel average_kernel(const Bands::Shape& shape, bool count_padding, const Integ
   }
   const Encoding& input = group.inputs[0];
   Kernel kernel{typed_name("average", signature)};
-  const Bands bands(shape, input.flip(), static_cast<uint8_t>(input.unsigned_zero()), signature, kernel);
-  kernel.run = [bands, zero = input.unsigned_zero(), scale = input.scale / group.output.scale,
+  kernel.run = [bands = Bands(shape, input.flip(), static_cast<uint8_t>(input.unsigned_zero()), signature, kernel),
+                zero = input.unsigned_zero(), scale = input.scale / group.output.scale,
                 rows = counts_along(shape.down, count_padding), pixels = counts_along(shape.across, count_padding),
                 rounding = group.rounding(), compute = signature.kernels.integer.average_pool](const Call& call) {
-    bands.run(call, [&](kernels::ByteWindows windows, int64_t first_row) {
+    bands.run(call, 1, [&](kernels::ByteWindows windows, int64_t first_row, int64_t first_pixel) {
       windows.rounding = rounding;
-      compute(windows, {zero, scale, &rows[first_row], pixels.data()});
+      compute(windows, {zero, scale, &rows[first_row], &pixels[first_pixel]});
     });
   };
   return kernel;
@@ -58,9 +58,9 @@ Kernel max_kernel(const Bands::Shape& shape, const IntegerGroup& group, const Si
   for (int i = 0; i < 256; ++i) same &= table[i] == (i ^ rounding.flip);
 
   Kernel kernel{typed_name("max", signature)};
-  const Bands bands(shape, input.flip(), 0, signature, kernel);
-  kernel.run = [bands, table, same, flip = rounding.flip, &kernels](const Call& call) {
-    bands.run(call, [&](kernels::ByteWindows windows, int64_t) {
+  kernel.run = [bands = Bands(shape, input.flip(), 0, signature, kernel), table, same, flip = rounding.flip,
+                &kernels](const Call& call) {
+    bands.run(call, 1, [&](kernels::ByteWindows windows, int64_t, int64_t) {
       windows.rounding.flip = same ? flip : 0;
       kernels.max_pool(windows);
       if (!same) kernels.look_up(table.data(), windows.y, windows.y, windows.rows * windows.pixels * windows.channels);

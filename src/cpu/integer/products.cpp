@@ -12,7 +12,10 @@ namespace {
 class Columns {
  public:
   Columns(const IntegerGroup& group, const BytePanels& panels, int64_t columns)
-      : sums_(panels.column_sums), factors_(sums_.size()), biases_(sums_.size()) {
+      : tables_(panels.column_sums.size() * kEntryBytes),
+        sums_(panels.column_sums),
+        factors_(sums_.size()),
+        biases_(sums_.size()) {
     for (int64_t i = 0; i < group.biases.size(); ++i) {
       const int64_t entry = i / columns * panels.strips_per_group * kernels::kStripColumns + i % columns;
       factors_[entry] = static_cast<double>(group.weight_scales[i]) / group.output.scale;
@@ -32,6 +35,10 @@ class Columns {
   }
 
  private:
+  /// A column takes this much in these lists and in the two that `fill` writes.
+  static constexpr size_t kEntryBytes = sizeof(double) + 4 * sizeof(float);
+
+  Claim tables_;
   std::vector<int32_t> sums_;
   std::vector<double> factors_;
   std::vector<float> biases_;

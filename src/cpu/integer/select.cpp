@@ -6,7 +6,6 @@
 
 #include "base/elements.h"
 #include "base/error.h"
-#include "cpu/evaluate.h"
 #include "program/quantised.h"
 
 namespace offramp::cpu {
@@ -33,7 +32,7 @@ class Selector {
       for (const Step* next : found.tail) {
         taken.insert(next);
         lowered.outputs = next->outputs;
-        lowered.sources.insert(lowered.sources.end(), next->sources.begin(), next->sources.end());
+        add_sources(lowered, next->sources);
       }
     }
     return steps;

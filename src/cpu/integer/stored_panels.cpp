@@ -93,7 +93,8 @@ bool StoredPanels::load(BytePanels& all) const {
     panel.places = index.list();
     const auto quads = static_cast<int64_t>(all.staged ? sources_.size() : panel.places.size());
     panel.bytes = (quads + (kernels_.short_sums ? panel.whole_quads : 0)) * 4 * panel.vectors * kernels_.lanes;
-    require_sound(panel.whole_quads >= 0 && panel.bytes <= rest.size() && std::ranges::all_of(panel.places, is_sound) &&
+    require_sound(panel.whole_quads >= 0 && panel.places.size() <= sources_.size() && panel.bytes <= rest.size() &&
+                  std::ranges::all_of(panel.places, is_sound) &&
                   std::ranges::all_of(panel.runs, [&](int32_t run) { return run > 0 && kernels_.short_sums; }) &&
                   std::accumulate(panel.runs.begin(), panel.runs.end(), panel.whole_quads) == quads);
     panel.weights = {packing->weights.owner, reinterpret_cast<const std::byte*>(rest.data())};

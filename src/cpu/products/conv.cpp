@@ -32,8 +32,8 @@ Kernel conv_by_gemm(const ops::Conv& op, const Epilogue& epilogue, const Signatu
   const int64_t fold = kernels::choose_fold(signature.kernels.matrix, columns, taps, channels);
   const PackedWeights weights =
       pack_matrices(signature, kernel, "panels",
-                    {multiples(op.groups, columns * channels * taps), all_sums(iota(taps), multiples(channels, taps)),
-                     columns, channels * taps, fold});
+                    {multiples(op.groups, columns * channels * taps),
+                     all_sums(multiples(taps, 1), multiples(channels, taps)), columns, channels * taps, fold});
 
   const Ints from = input.strides();
   const Ints to = signature.outputs[0].strides();
@@ -43,14 +43,13 @@ Kernel conv_by_gemm(const ops::Conv& op, const Epilogue& epilogue, const Signatu
     shape.rows.push_back({output[i + 1], from[i + 1] * op.window.stride(i), to[i + 1], residual[i + 1]});
     shape.tap_offsets = all_sums(shape.tap_offsets, multiples(filters[i + 2], from[i + 1] * op.window.dilation(i)));
   }
-  std::vector<Gemm::Start> groups(op.groups);
+  Gemm::Batch groups(op.groups);
   for (int64_t g = 0; g < op.groups; ++g) groups[g] = {g * channels, g, g * columns, g * columns, g * columns};
 
-  const Gemm gemm(std::move(shape), std::move(groups), signature.kernels, signature.threads);
+  Gemm gemm(std::move(shape), std::move(groups), signature.kernels, signature.threads);
   kernel.opening = gemm.opening(weights.constant());
-  kernel.run = [gemm, input, weights, operands = StepOperands(epilogue, signature)](const Call& call) {
-    gemm.run(operands.of(call, input.get(call), weights.get(call)), call.pool);
-  };
+  kernel.run = [gemm = std::move(gemm), input, weights, operands = StepOperands(epilogue, signature)](
+                   const Call& call) { gemm.run(operands.of(call, input.get(call), weights.get(call)), call.pool); };
   if (epilogue.residual) kernel.may_overwrite = {kResidualInput};
   return kernel;
 }

@@ -6,7 +6,8 @@ Kernel conv_int32(const ops::Conv& op, const Signature& signature) {
   const Ints input = signature.inputs[0].shape;
   const Ints filters = signature.inputs[1].shape;
   const Ints output = signature.outputs[0].shape;
-  const int64_t taps = element_count(filters, 2, filters.size());
+  // Without channels, a window of any size adds nothing.
+  const int64_t taps = filters[1] == 0 ? 0 : element_count(filters, 2, filters.size());
   // The input pixel under a tap, or -1 in the padding.
   const auto locate = [=, margins = conv_margins(op, signature)](int64_t pixel, int64_t tap) -> int64_t {
     int64_t place = 0;
@@ -21,7 +22,7 @@ Kernel conv_int32(const ops::Conv& op, const Signature& signature) {
   };
   const auto run = [=, per_group = filters[0] / op.groups, has_bias = signature.has_input(2)](const Call& call) {
     const int64_t pixels = element_count(output, 0, output.size() - 1);
-    call.pool.run_ranges(pixels, element_count(filters), [&](int64_t begin, int64_t end, int) {
+    call.pool.run_ranges(pixels, element_count(filters) + 16 * taps + filters[0], [&](int64_t begin, int64_t end, int) {
       for (int64_t pixel = begin; pixel < end; ++pixel) {
         uint32_t* y = call.output<uint32_t>() + pixel * filters[0];
         for (int64_t m = 0; m < filters[0]; ++m) y[m] = has_bias ? call.input<uint32_t>(2)[m] : 0;

@@ -1,3 +1,5 @@
+#include "base/budget.h"
+#include "base/watch.h"
 #include "cpu/cores.h"
 #include "cpu/prepare.h"
 #include "cpu/products/conv.h"
@@ -24,16 +26,17 @@ std::vector<AxisPhase> axis_phases(const ops::ConvTranspose& op, size_t axis, co
   const int64_t output = signature.outputs[0].shape[axis + 1];
   const int64_t stride = op.window.stride(axis);
   const int64_t margin = ops::transposed_margin(op, axis, signature.inputs[0].shape[axis + 1], kernel);
+  check_fits_in_memory(2 * kernel * sizeof(int64_t));
   std::vector<AxisPhase> phases;
   for (int64_t first = 0; first < std::min(stride, output); ++first) {
-    AxisPhase phase{first, ceil_div(output - first, stride), {}, {}};
-    for (int64_t tap = kernel; tap-- > 0;) {
-      const int64_t distance = first + margin - tap * op.window.dilation(axis);
-      if (distance % stride != 0) continue;
-      phase.taps.push_back(tap);
-      phase.shifts.push_back(distance / stride);
-    }
-    phases.push_back(std::move(phase));
+    phases.push_back({first, ceil_div(output - first, stride), {}, {}});
+  }
+  for (int64_t tap = kernel; tap-- > 0;) {
+    const int64_t place = tap * op.window.dilation(axis) - margin;
+    const int64_t first = (place % stride + stride) % stride;
+    if (first >= output) continue;
+    phases[first].taps.push_back(tap);
+    phases[first].shifts.push_back((first - place) / stride);
   }
   return phases;
 }
@@ -67,13 +70,16 @@ Kernel prepare(const ops::ConvTranspose& op, const Epilogue& epilogue, const Sig
   const int64_t channels = filters[0] / op.groups;
   const int64_t columns = filters[1];
 
+  int64_t count = 1;
+  for (size_t i = 0; i < axes; ++i) count *= std::min(op.window.stride(i), output[i + 1]);
+  MeteredVector<Phase> phases;
+  phases.reserve(count);
+
   std::vector<std::vector<AxisPhase>> along(axes);
   std::vector<ops::Margins> margins(axes);
-  int64_t count = 1;
   for (size_t i = 0; i < axes; ++i) {
     along[i] = axis_phases(op, i, signature);
     margins[i] = margins_for(along[i], signature.inputs[0].shape[i + 1]);
-    count *= static_cast<int64_t>(along[i].size());
   }
   Kernel kernel{"phased gemm float32 " + channels_last_name(signature.outputs[0].rank())};
   const PaddedInput input(signature.inputs[0], margins, kernel);
@@ -82,8 +88,8 @@ Kernel prepare(const ops::ConvTranspose& op, const Epilogue& epilogue, const Sig
   const Ints residual = residual_strides(epilogue, signature);
   const Ints in_filters = dense_strides(filters);
 
-  std::vector<Phase> phases;
   for (int64_t number = 0; number < count; ++number) {
+    stop_if_asked();
     Gemm::Shape shape{{{output[0], from[0], to[0], residual[0]}}, columns, {0}, channels};
     Ints taps{0};
     int64_t start = 0;
@@ -98,7 +104,7 @@ Kernel prepare(const ops::ConvTranspose& op, const Epilogue& epilogue, const Sig
       residual_start += phase.first_output * residual[i + 1];
     }
     shape.fold = kernels::choose_fold(signature.kernels.matrix, columns, static_cast<int64_t>(taps.size()), channels);
-    std::vector<Gemm::Start> groups(op.groups);
+    Gemm::Batch groups(op.groups);
     for (int64_t g = 0; g < op.groups; ++g) {
       groups[g] = {g * channels, g, g * columns, start + g * columns, residual_start + g * columns};
     }
@@ -115,13 +121,15 @@ Kernel prepare(const ops::ConvTranspose& op, const Epilogue& epilogue, const Sig
                 phases = std::move(phases), step = StepOperands(epilogue, signature)](const Call& call) {
     const float* padded = input.get(call);
     const auto operands = [&](const Phase& phase) { return step.of(call, padded, phase.weights.get(call)); };
-    if (parts == 0) {
-      for (const Phase& phase : phases) phase.gemm.run(operands(phase), call.pool);
+    for (size_t i = 0; parts == 0 && i < phases.size(); ++i) {
+      stop_if_asked();
+      phases[i].gemm.run(operands(phases[i]), call.pool);
     }
     call.pool.run(parts, [&](int64_t part, int) {
       for (const Phase& phase : phases) {
         const int64_t tasks = phase.gemm.task_count();
-        phase.gemm.run_tasks(tasks * part / parts, tasks * (part + 1) / parts, operands(phase));
+        stop_if_asked();
+        phase.gemm.run_tasks(part_start(tasks, parts, part), part_start(tasks, parts, part + 1), operands(phase));
       }
     });
   };

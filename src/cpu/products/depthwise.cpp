@@ -1,4 +1,6 @@
+#include "base/budget.h"
 #include "base/elements.h"
+#include "cpu/pace.h"
 #include "cpu/products/conv.h"
 #include "cpu/products/gemm.h"
 
@@ -31,11 +33,13 @@ struct Parts {
   Parts(const kernels::DepthwiseBlock& block, int64_t images, const Signature& signature)
       : lanes(signature.kernels.matrix.lanes),
         pieces(ceil_div(block.across.output, kPiece)),
-        items(images * pieces * block.down.output) {
+        items(images * pieces * block.down.output),
+        row_cost(kPiece / 8 * round_up(block.channels, lanes) * block.down.kernel * block.across.kernel),
+        most_rows(round_up(ceil_div(kWorkBetweenStops, row_cost), row_cost < kWorkBetweenStops ? 12 : 1)) {
     constexpr int64_t kLeastOutputs = 8192;
     const int64_t threads = signature.threads;
     const int64_t outputs = signature.outputs[0].size();
-    by_channels = 8 * outputs < block.channels * block.channels && block.channels >= 2 * lanes * threads;
+    by_channels = 8 * outputs / block.channels < block.channels && block.channels >= 2 * lanes * threads;
     const int64_t turns = by_channels || threads == 1 ? 1 : std::clamp<int64_t>(items / (16 * threads), 1, 4);
     count = std::clamp<int64_t>(outputs / kLeastOutputs, 1, threads * turns);
   }
@@ -51,6 +55,7 @@ struct Parts {
     block.bias = operands.bias ? operands.bias + channel : nullptr;
     const int64_t rows = block.down.output;
     const int64_t end = by_channels ? items : items * (part + 1) / count;
+    Pace pace;
     for (int64_t item = by_channels ? 0 : items * part / count; item < end; item += block.end_row - block.first_row) {
       const int64_t image = item / rows / pieces;
       const int64_t piece = item / rows % pieces;
@@ -59,16 +64,20 @@ struct Parts {
       block.addend = operands.residual ? operands.residual + first_output * block.addend_pitch + channel : nullptr;
       block.output = operands.c + first_output * block.output_pitch + channel;
       block.first_row = item % rows;
-      block.end_row = std::min(rows, block.first_row + end - item);
+      block.end_row = std::min(rows, block.first_row + std::min(end - item, most_rows));
       block.first_pixel = block.across.output * piece / pieces;
       block.end_pixel = block.across.output * (piece + 1) / pieces;
       compute(block);
+      pace.add((block.end_row - block.first_row) * row_cost);
     }
   }
 
   int64_t lanes;
   int64_t pieces;
   int64_t items;
+  /// Of an item, and how many go between two chances to stop. A multiple of 12 suits every kernel.
+  int64_t row_cost;
+  int64_t most_rows;
   bool by_channels;
   int64_t count;
 };
@@ -82,6 +91,7 @@ std::optional<Kernel> conv_depthwise(const ops::Conv& op, const Epilogue& epilog
   const int64_t channels = input.back();
   // One channel would fill one lane, as it does in the GEMM, whose loop is the tighter.
   if (op.groups != channels || channels == 1 || output.back() != channels || input.size() > 4) return std::nullopt;
+  if (signature.inputs[0].size() == 0) return std::nullopt;
 
   const std::vector<ops::Margins> margins = conv_margins(op, signature);
   const auto slide = [&](size_t i) {
@@ -102,7 +112,7 @@ std::optional<Kernel> conv_depthwise(const ops::Conv& op, const Epilogue& epilog
   Kernel kernel{"depthwise float32 " + channels_last_name(signature.outputs[0].rank())};
   const PackedWeights weights = pack_taps(common, signature, kernel);
   const int64_t line = common.down.kernel == 1 ? 0 : common.across.input * common.input_pitch;
-  const auto zeros = std::make_shared<std::vector<float>>(line);
+  const auto zeros = std::make_shared<MeteredVector<float>>(line);
 
   kernel.run = [=, parts = Parts(common, output[0], signature), compute = signature.kernels.matrix.depthwise,
                 step = StepOperands(epilogue, signature)](const Call& call) {

@@ -16,7 +16,7 @@ GateProducts::GateProducts(const Signature& signature, Kernel& kernel, int64_t f
       strip_(std::min(kernels::kDottedVectors * kernels_.matrix.lanes, round_up(columns_, kernels_.matrix.lanes))),
       weights_(pack(signature, kernel, first_gate, end_gate)) {
   if (batch_ == 1) return;
-  std::vector<Gemm::Start> starts(end_gate - first_gate);
+  Gemm::Batch starts(end_gate - first_gate);
   for (int64_t gate = 0; gate < starts.size(); ++gate) starts[gate] = {.b = gate, .c = gate * batch_ * hidden_};
   gemm_.emplace(Gemm::Shape{{{batch_, hidden_, hidden_}}, hidden_, {0}, hidden_}, std::move(starts), kernels_,
                 signature.threads);

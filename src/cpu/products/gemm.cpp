@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/watch.h"
 #include "cpu/cores.h"
 #include "cpu/products/offsets.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 constexpr int64_t kMostBlockRows = 288;
 constexpr int64_t kChunkDepth = 512;
+constexpr int64_t kChunksBetweenStops = 32;
 /// Below this many multiply-adds, handing work to another thread costs more than it saves.
 constexpr int64_t kLeastSharedWork = 200'000;
 
@@ -24,11 +26,12 @@ struct Gemm::Rows {
   std::array<int64_t, kMostBlockRows> residual;
 };
 
-Gemm::Gemm(Shape shape, std::vector<Start> batch, const kernels::Table& kernels, int threads)
+Gemm::Gemm(Shape shape, Batch batch, const kernels::Table& kernels, int threads)
     : shape_(std::move(shape)),
       batch_(std::move(batch)),
       kernels_(kernels.matrix),
-      panels_(shape_.columns, kernels, shape_.fold) {
+      panels_(shape_.columns, kernels, shape_.fold),
+      tables_(shape_.tap_offsets.size() * sizeof(int64_t) + 2 * total_depth() / kChunkDepth * sizeof(Chunk)) {
   // Where taps lie must not move a chunk's bounds.
   if (total_depth() <= kChunkDepth) join_taps();
   cut_depth();
@@ -88,7 +91,8 @@ void Gemm::cut_tasks(int threads) {
 
   // Threads that split the columns each read all of `a`, and leave `c` in two caches. Those that split the rows each
   // read all of `b`.
-  const bool split_columns = weights > rows * (row_floats + shape_.columns) && panels_.count() >= 2 * threads;
+  const bool split_columns =
+      weights > static_cast<double>(rows) * (row_floats + shape_.columns) && panels_.count() >= 2 * threads;
   const int64_t shares = column_shares_ = split_columns && products == together_ ? threads : 1;
 
   // Weights that do not stay in the cache are read again for each block, so then blocks are as tall as they can be.
@@ -104,6 +108,9 @@ void Gemm::cut_tasks(int threads) {
   if (!split_columns && products == together_) blocks = std::min(round_up(blocks, threads), tiles);
 
   const int64_t panels_per_task = ceil_div(kChunkDepth / 2, depth);
+  const int64_t most_tasks = blocks * shares * ceil_div(ceil_div(panels_.count(), shares), panels_per_task);
+  tables_.grow(most_tasks * sizeof(Task));
+  tasks_.reserve(most_tasks);
   for (int64_t share = 0; share < shares; ++share) {
     const int64_t begin = part_start(panels_.count(), shares, share);
     const int64_t end = part_start(panels_.count(), shares, share + 1);
@@ -186,6 +193,7 @@ void Gemm::run_task(const Task& task, const Rows& rows, const Start& start, cons
     product.addend = operands.residual ? operands.residual + start.residual + column : nullptr;
     product.addend_rows = rows.residual.data();
     for (int64_t i = 0; i < chunks; ++i) {
+      if (i % kChunksBetweenStops == kChunksBetweenStops - 1) stop_if_asked();
       const Chunk& chunk = chunks_[i];
       const bool last = i + 1 == chunks;
       const int64_t floats = chunk.taps * chunk.depth * width;

@@ -43,6 +43,8 @@ class Gemm {
     int64_t residual = 0;
   };
 
+  using Batch = MeteredVector<Start>;
+
   struct Operands {
     const float* a;
     const float* b;
@@ -56,7 +58,7 @@ class Gemm {
     const Opening* next;
   };
 
-  Gemm(Shape shape, std::vector<Start> batch, const kernels::Table& kernels, int threads);
+  Gemm(Shape shape, Batch batch, const kernels::Table& kernels, int threads);
 
   void run(const Operands& operands, ThreadPool& pool) const;
 
@@ -99,9 +101,11 @@ class Gemm {
   int64_t total_depth() const { return static_cast<int64_t>(shape_.tap_offsets.size()) * shape_.depth; }
 
   Shape shape_;
-  std::vector<Start> batch_;
+  Batch batch_;
   const kernels::MatrixKernels& kernels_;
   Panels panels_;
+  /// For the taps, the chunks and the tasks.
+  Claim tables_;
   std::vector<Chunk> chunks_;
   std::vector<Task> tasks_;
   /// How many products of the batch a task takes its rows through.

@@ -33,10 +33,11 @@ Ints matrix_numbers(const Ints& input, const Ints& output) {
   return numbers;
 }
 
-std::vector<Gemm::Start> batch_of(const Signature& signature, const Sizes& sizes) {
-  const Ints a = matrix_numbers(signature.inputs[0].shape, signature.outputs[0].shape);
-  const Ints b = matrix_numbers(signature.inputs[1].shape, signature.outputs[0].shape);
-  std::vector<Gemm::Start> batch(a.size());
+Gemm::Batch batch_of(const Signature& signature, const Sizes& sizes) {
+  const Ints& output = signature.outputs[0].shape;
+  Gemm::Batch batch(element_count(output, 0, output.size() - 2));
+  const Ints a = matrix_numbers(signature.inputs[0].shape, output);
+  const Ints b = matrix_numbers(signature.inputs[1].shape, output);
   for (int64_t i = 0; i < batch.size(); ++i) {
     batch[i] = {.a = a[i] * sizes.rows * sizes.a_pitch,
                 .b = b[i],
@@ -53,7 +54,7 @@ Kernel plain_product(const Signature& signature, const Sizes& sizes) {
       typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
   auto run = [sizes, batch = batch_of(signature, sizes), has_bias = signature.has_input(2)](const Call& call) {
     const int64_t rows = sizes.rows * static_cast<int64_t>(batch.size());
-    call.pool.run_ranges(rows, sizes.depth * sizes.columns, [&](int64_t begin, int64_t end, int) {
+    call.pool.run_ranges(rows, (sizes.depth + 1) * sizes.columns, [&](int64_t begin, int64_t end, int) {
       for (int64_t row = begin; row < end; ++row) {
         const Gemm::Start& start = batch[row / sizes.rows];
         const Wrapping* a = call.input<Wrapping>(0) + start.a + row % sizes.rows * sizes.depth;
@@ -97,11 +98,10 @@ Kernel prepare(const ops::MatMul& op, const Epilogue& epilogue, const Signature&
   const PackedWeights weights = pack_matrices(
       signature, kernel, "panels",
       {multiples(matrices, depth * columns), multiples(depth, sizes.depth_stride), columns, sizes.column_stride, fold});
-  const Gemm gemm({{{sizes.rows, sizes.a_pitch, sizes.c_pitch, sizes.residual_pitch}}, columns, {0}, depth, fold},
-                  matrices == 1 ? std::vector<Gemm::Start>(1) : batch_of(signature, sizes), signature.kernels,
-                  signature.threads);
+  Gemm gemm({{{sizes.rows, sizes.a_pitch, sizes.c_pitch, sizes.residual_pitch}}, columns, {0}, depth, fold},
+            matrices == 1 ? Gemm::Batch(1) : batch_of(signature, sizes), signature.kernels, signature.threads);
   kernel.opening = gemm.opening(weights.constant());
-  kernel.run = [gemm, weights, operands = StepOperands(epilogue, signature)](const Call& call) {
+  kernel.run = [gemm = std::move(gemm), weights, operands = StepOperands(epilogue, signature)](const Call& call) {
     gemm.run(operands.of(call, call.input<float>(0), weights.get(call)), call.pool);
   };
   if (epilogue.residual) kernel.may_overwrite = {kResidualInput};

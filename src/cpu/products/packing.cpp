@@ -1,6 +1,7 @@
 #include "cpu/products/packing.h"
 
 #include "base/elements.h"
+#include "base/error.h"
 #include "base/mapped_file.h"
 #include "base/memory.h"
 #include "cpu/scratch.h"
@@ -36,6 +37,17 @@ SharedBytes pack_constant(const Signature& signature, const std::string& key, in
 }
 
 }  // namespace
+
+Panels::Panels(int64_t columns, const kernels::Table& kernels, int64_t fold, int64_t most_columns)
+    : kernels_(kernels),
+      columns_(columns),
+      fold_(fold),
+      lanes_(kernels.matrix.lanes / fold),
+      vectors_(ceil_div(columns, lanes_)),
+      count_(ceil_div(columns, most_columns > 0 ? most_columns : kernels.matrix.panel_columns * fold)) {
+  constexpr int64_t kMostColumns = std::numeric_limits<int32_t>::max();  // so that `first_column` cannot overflow
+  if (columns > kMostColumns) fail(ErrorCode::limit, "a product has {} columns; the most is {}", columns, kMostColumns);
+}
 
 void Panels::pack(int64_t panel, const void* source, std::span<const int64_t> rows, int64_t column_stride,
                   float* packed) const {
@@ -126,6 +138,7 @@ PackedWeights pack_matrices(const Signature& signature, Kernel& kernel, const st
                                    panels.describe(all.starts[i], all.rows, all.column_stride, i * floats, pieces);
                                  }
                                }};
+  check_fits_in_memory((count + all.rows.size()) * sizeof(int64_t));
   layout.sizes.insert(layout.sizes.end(), {all.column_stride, count});
   layout.sizes.insert(layout.sizes.end(), all.starts.begin(), all.starts.end());
   layout.sizes.insert(layout.sizes.end(), all.rows.begin(), all.rows.end());

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "base/budget.h"
 #include "base/packing.h"
 #include "cpu/kernel.h"
 #include "kernels/matrix.h"
@@ -14,13 +15,7 @@ class Panels {
  public:
   /// The `fold` is that of `kernels::PanelProduct`. With more than 1, there is one panel. `most_columns` makes
   /// panels narrower than the GEMM's.
-  Panels(int64_t columns, const kernels::Table& kernels, int64_t fold = 1, int64_t most_columns = 0)
-      : kernels_(kernels),
-        columns_(columns),
-        fold_(fold),
-        lanes_(kernels.matrix.lanes / fold),
-        vectors_(ceil_div(columns, lanes_)),
-        count_(ceil_div(columns, most_columns > 0 ? most_columns : kernels.matrix.panel_columns * fold)) {}
+  Panels(int64_t columns, const kernels::Table& kernels, int64_t fold = 1, int64_t most_columns = 0);
 
   int64_t count() const { return count_; }
   int64_t first_column(int64_t panel) const { return vectors_ * panel / count_ * lanes_; }
@@ -84,6 +79,7 @@ struct Matrices {
   int64_t columns;
   int64_t column_stride;
   int64_t fold = 1;
+  Claim lists{(starts.size() + rows.size()) * sizeof(int64_t)};
 };
 
 /// The matrices in panels, each matrix taking `rows.size() * total_width()` floats.

@@ -1,6 +1,7 @@
 #include "cpu/products/padded_input.h"
 
 #include "cpu/scratch.h"
+#include "cpu/traits.h"
 
 namespace offramp::cpu {
 
@@ -10,6 +11,7 @@ PaddedInput::PaddedInput(const Slot& input, const std::vector<ops::Margins>& mar
     before_[i + 1] = margins[i].before;
     padded_[i + 1] += margins[i].before + margins[i].after;
   }
+  check_kernel_shape(padded_);
   // Pixels a multiple of 1 KiB apart would crowd into a few sets of the L1 cache.
   pitch_ = shape_.back() + (shape_.back() % 256 == 0 ? 16 : 0);
   if (padded_ != shape_) scratch_offset_ = reserve_scratch(kernel, element_count(Ints{padded_[0], strides()[0]}));
@@ -44,16 +46,17 @@ void PaddedInput::fill(const float* input, int64_t line, int64_t begin, int64_t 
 }
 
 const float* PaddedInput::get(const Call& call) const {
-  if (padded_ == shape_) return call.input<float>(0);
+  // An empty input has no address, and rows are located in it all the same.
+  static constexpr float kNothing = 0;
+  if (padded_ == shape_) return call.inputs[0] ? call.input<float>(0) : &kNothing;
   float* padded = scratch_at(call, scratch_offset_);
   const int64_t width = padded_[padded_.size() - 2];
-  call.pool.run_ranges(element_count(padded_, 0, padded_.size() - 1), padded_.back(),
-                       [&](int64_t begin, int64_t end, int) {
-                         for (int64_t line = begin / width; line * width < end; ++line) {
-                           fill(call.input<float>(0), line, std::max<int64_t>(begin - line * width, 0),
-                                std::min(end - line * width, width), padded);
-                         }
-                       });
+  call.pool.run_ranges(element_count(padded_, 0, padded_.size() - 1), pitch_, [&](int64_t begin, int64_t end, int) {
+    for (int64_t line = begin / width; line * width < end; ++line) {
+      fill(call.input<float>(0), line, std::max<int64_t>(begin - line * width, 0), std::min(end - line * width, width),
+           padded);
+    }
+  });
   return padded;
 }
 

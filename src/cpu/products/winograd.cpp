@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "base/watch.h"
 #include "cpu/cores.h"
+#include "cpu/pace.h"
 #include "cpu/products/conv.h"
 #include "cpu/products/gemm.h"
 #include "cpu/products/offsets.h"
@@ -135,10 +137,15 @@ class Winograd {
     int64_t blocks = ceil_div(tiles, height);
     const int64_t shares = blocks < 2 * threads && panels_.count() >= threads ? threads : 1;
     if (shares == 1) blocks = std::min(round_up(blocks, threads), units);
+    tables_.grow(blocks * (sizeof(TileBlock) + panels_.count() * sizeof(Task)));
+    blocks_.reserve(blocks);
+    tasks_.reserve(blocks * panels_.count());
     for (int64_t block = 0; block < blocks; ++block) {
-      const int64_t first = units * block / blocks * unit;
-      const int64_t end = std::min(units * (block + 1) / blocks * unit, tiles);
+      stop_if_asked();
+      const int64_t first = part_start(units, blocks, block) * unit;
+      const int64_t end = std::min(part_start(units, blocks, block + 1) * unit, tiles);
       blocks_.push_back({end - first, tiling_.runs(first, end, late_ ? kLateTiles : tiles)});
+      tables_.grow(blocks_.back().runs.capacity() * sizeof(TileRun));
     }
     const bool weights_stay = weight_rows() * panels_.total_width() * 4 / shares <= l2_cache_bytes() / 3;
     for (int64_t share = 0; share < shares; ++share) {
@@ -202,7 +209,9 @@ class Winograd {
                                   .depth = depth_,
                                   .b = weights + panel_start(task.panel),
                                   .c_rows = product_rows_.data()};
+    Pace pace;
     for (int64_t point = 0; point < tiling_.points(); ++point, product.b += floats) {
+      pace.add(2 * floats);
       product.a = inputs + point * inputs_.strides.point;
       product.c = products + point * products_.strides.point;
       product.upcoming = point + 1 < tiling_.points() ? product.b + floats : weights + panel_start(task.next_panel);
@@ -255,6 +264,7 @@ class Winograd {
   Panels panels_;
   StepOperands operands_;
   PackedWeights weights_;
+  Claim tables_;
   std::vector<TileBlock> blocks_;
   std::vector<Task> tasks_;
   int64_t height_;

@@ -119,7 +119,9 @@ std::vector<Tiling> tilings_of(const ops::Conv& op, const Signature& signature) 
   const std::vector<ops::Margins> margins = conv_margins(op, signature);
   std::vector<size_t> sliding;
   for (size_t i = 0; i < margins.size(); ++i) {
-    if (op.window.stride(i) != 1) return {};
+    // A tile's address is worked out even where it starts in the padding, so that must not lie too far off.
+    constexpr int64_t kFarthest = int64_t{1} << 16;
+    if (op.window.stride(i) != 1 || op.window.dilation(i) > kFarthest || margins[i].before > kFarthest) return {};
     if (filters[i + 2] > 1 || margins[i].before != 0 || margins[i].after != 0) sliding.push_back(i);
   }
   const auto axis = [&](size_t i, int64_t inner, int64_t size) {

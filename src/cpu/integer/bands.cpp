@@ -46,11 +46,12 @@ Bands::Bands(const Shape& shape, uint8_t flip, uint8_t fill, const Signature& si
   bands_ = ceil_div(down.output, std::max<int64_t>(lines / down.stride, 1));
   if (shape.images < signature.threads) bands_ = std::min(round_up(bands_, signature.threads), down.output);
   const int64_t rows = ceil_div(down.output, bands_);
-  band_work_ = rows * std::max(shape.across.output * shape.channels, input_.line_bytes() / 4);
   const double work =
       static_cast<double>(rows * shape.across.output) * pixel_cost(shape.channels, std::ssize(tap_offsets_));
   is_long_ = work > kWorkBetweenStops;
-  band_work_ = std::max(band_work_, is_long_ ? kWorkBetweenStops : static_cast<int64_t>(work) / 8);
+  band_work_ = std::max({rows * std::max(shape.across.output * shape.channels, input_.line_bytes() / 4),
+                         down.span(rows) * (PaddedBytes::kLineCost + input_.line_bytes() / 16),
+                         is_long_ ? kWorkBetweenStops : static_cast<int64_t>(work) / 8});
   scratch_offsets_.resize(signature.threads);
   for (size_t& offset : scratch_offsets_) offset = reserve_bytes(kernel, down.span(rows) * input_.line_bytes());
 }

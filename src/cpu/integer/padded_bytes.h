@@ -10,6 +10,9 @@ namespace offramp::cpu {
 /// axis, and the lines are numbered through all the other axes.
 class PaddedBytes {
  public:
+  /// What it takes to find a line, in copied floats.
+  static constexpr int64_t kLineCost = 16;
+
   /// One margin for each spatial axis.
   PaddedBytes(const Ints& shape, const std::vector<ops::Margins>& margins, const kernels::IntegerKernels& kernels);
 

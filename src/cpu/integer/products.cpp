@@ -101,7 +101,8 @@ class ByteProduct {
 
   const uint8_t* copy(const Call& call, uint8_t fill) const {
     auto* copy = reinterpret_cast<uint8_t*>(call.scratch + copy_offset_);
-    call.pool.run_ranges(input_.lines(), input_.line_bytes() / 4, [&](int64_t begin, int64_t end, int) {
+    const int64_t cost = std::max(input_.line_bytes() / 4, PaddedBytes::kLineCost);
+    call.pool.run_ranges(input_.lines(), cost, [&](int64_t begin, int64_t end, int) {
       input_.copy(call.input<uint8_t>(0), flip_, fill, begin, end, copy + begin * input_.line_bytes());
     });
     return copy;

@@ -12,7 +12,8 @@ class Pace {
  public:
   /// Counts about this many copied floats.
   void add(int64_t work) {
-    if ((left_ -= work) < 0) pause();
+    left_ -= work;
+    if (left_ < 0) pause();
   }
 
  private:

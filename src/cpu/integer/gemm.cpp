@@ -69,7 +69,7 @@ ByteGemm::ByteGemm(Shape shape, std::shared_ptr<const BytePanels> weights, const
 
 void ByteGemm::locate_quads(const BytePanel& panel) {
   const auto depth = static_cast<int32_t>(shape_.depth);
-  tables_.grow(sizeof(offsets_[0]) + panel.places.size() * sizeof(int32_t));
+  tables_.grow(sizeof(std::vector<int32_t>) + panel.places.size() * sizeof(int32_t));
   for (int32_t& place : offsets_.emplace_back(panel.places)) {
     place = static_cast<int32_t>(shape_.tap_offsets[place / depth]) + place % depth;
   }

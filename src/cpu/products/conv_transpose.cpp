@@ -27,10 +27,8 @@ std::vector<AxisPhase> axis_phases(const ops::ConvTranspose& op, size_t axis, co
   const int64_t stride = op.window.stride(axis);
   const int64_t margin = ops::transposed_margin(op, axis, signature.inputs[0].shape[axis + 1], kernel);
   check_fits_in_memory(2 * kernel * sizeof(int64_t));
-  std::vector<AxisPhase> phases;
-  for (int64_t first = 0; first < std::min(stride, output); ++first) {
-    phases.push_back({first, ceil_div(output - first, stride), {}, {}});
-  }
+  std::vector<AxisPhase> phases(std::min(stride, output));
+  for (int64_t first = 0; first < phases.size(); ++first) phases[first] = {first, ceil_div(output - first, stride)};
   for (int64_t tap = kernel; tap-- > 0;) {
     const int64_t place = tap * op.window.dilation(axis) - margin;
     const int64_t first = (place % stride + stride) % stride;

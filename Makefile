@@ -42,7 +42,7 @@ demo: build-packages
 	build/release/bin/offramp run examples/demo/shapes.onnx -i examples/demo/star.png --top 3 --labels examples/demo/labels.txt
 
 test: build
-	$(INSTALL) chromium ocl-icd-libopencl1 pkgconf pocl-opencl-icd
+	$(INSTALL) chromium ocl-icd-libopencl1 pkg-config pocl-opencl-icd
 	ctest --preset release
 	$(WITH_PACKAGE) $(BIN)/pytest $(IN_PARALLEL)
 
@@ -106,7 +106,7 @@ wheel: build-packages .venv/package.installed
 	scripts/make-wheel $(BIN)/python build/release dist
 
 installed: build .venv/package.installed
-	$(INSTALL) git pkgconf
+	$(INSTALL) git pkg-config
 	scripts/check-install $(BIN)/python build/release
 
 bare: wheel

@@ -114,6 +114,8 @@ add_library(offramp STATIC ${parts})
 set_target_properties(offramp PROPERTIES LINKER_LANGUAGE CXX ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 target_compile_features(offramp INTERFACE cxx_std_20)
 target_link_libraries(offramp PRIVATE Threads::Threads ${CMAKE_DL_LIBS} $<$<PLATFORM_ID:Android>:log>)
+# An enclosing project's own builds of these may keep more in their libraries.
+target_link_libraries(offramp PRIVATE $<BUILD_INTERFACE:${offramp_fmt}> $<BUILD_INTERFACE:hwy::hwy>)
 
 # The same archive, for C.
 add_library(offramp_static INTERFACE)

@@ -37,6 +37,9 @@ NOT_RUN = {
     r"^llvm-mca": "it needs a loop cut from the assembly",
 }
 
+# Examples that are whole files, which a page's commands compile: the file's name, and a piece of its text.
+SAVED_AS = {"tiny.cpp": "struct Relus"}
+
 # Pages whose C++ is a part of a file, and is compiled in its namespace.
 EXCERPTS = {"docs/writing-a-delegate.md": ("examples/delegate/delegate.cpp", "toy")}
 
@@ -89,10 +92,10 @@ def read_examples():
 
 
 ALL = read_examples()
+EVERY_CODE = [each.code for examples in ALL.values() for each in examples]
+LEFT_OUT = re.compile("|".join([*NOT_RUN, *SAVED_AS.values()]))
 RUNNABLE = {
-    key: kept
-    for key, examples in ALL.items()
-    if (kept := [each for each in examples if not any(re.search(pattern, each.code) for pattern in NOT_RUN)])
+    key: kept for key, found in ALL.items() if (kept := [each for each in found if not LEFT_OUT.search(each.code)])
 }
 
 
@@ -134,6 +137,8 @@ def run(home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, content in stand_ins().items():
         Path(name).write_bytes(content)
+    for name, piece in SAVED_AS.items():
+        Path(name).write_text(next(code for code in EVERY_CODE if piece in code))
     for name in ("model.ofr", "shapes.ofr"):
         offramp.compile("model.onnx", name)
     for name in ("cat.jpg", "macaw.jpg", "photo.jpg"):
@@ -154,6 +159,7 @@ def run(home, tmp_path, monkeypatch):
         "LD_LIBRARY_PATH": f"{libraries}:{home}/drivers",
         "PKG_CONFIG_PATH": f"{libraries}/pkgconfig",
         "PYTHONPATH": str(BUILD / "python"),
+        "OFFRAMP_INCLUDE_DIR": f"{home}/.local/include",
         "CMAKE_GENERATOR": "Ninja",
     }
     return lambda *arguments: subprocess.run(arguments, env=environment, check=True, timeout=600)
@@ -241,4 +247,4 @@ def test_the_examples_run(run, page, language):
 
 @pytest.mark.parametrize("pattern", NOT_RUN)
 def test_each_reason_is_still_needed(pattern):
-    assert any(re.search(pattern, each.code) for examples in ALL.values() for each in examples)
+    assert any(re.search(pattern, code) for code in EVERY_CODE)

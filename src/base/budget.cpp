@@ -38,10 +38,8 @@ Budget::Scope::~Scope() { innermost_scope = outer_; }
 Account::Account() : budget_(innermost_scope ? innermost_scope->budget_ : nullptr) {}
 
 void Account::take(size_t bytes) const {
-  if (!budget_) {
-    if (bytes > machine_memory()) refuse_memory(bytes, 0, machine_memory());
-    return;
-  }
+  if (bytes > limit()) refuse_memory(bytes, 0, limit());
+  if (!budget_) return;
   size_t taken = budget_->taken_.load(std::memory_order_relaxed);
   do {
     if (bytes > budget_->limit_ - taken) refuse_memory(bytes, taken, budget_->limit_);
@@ -52,6 +50,12 @@ void Account::give_back(size_t bytes) const noexcept {
   if (budget_) budget_->taken_.fetch_sub(bytes, std::memory_order_relaxed);
 }
 
+size_t Account::limit() const { return budget_ ? budget_->limit_ : machine_memory(); }
+
 void check_fits_in_memory(size_t bytes) { const Claim brief(bytes); }
+
+void check_could_fit_in_memory(size_t bytes) {
+  if (const size_t limit = Account().limit(); bytes > limit) refuse_memory(bytes, 0, limit);
+}
 
 }  // namespace offramp

@@ -45,6 +45,7 @@ class Account {
   /// Throws `limit`, having taken nothing, where that much is not left.
   void take(size_t bytes) const;
   void give_back(size_t bytes) const noexcept;
+  size_t limit() const;
 
   bool operator==(const Account&) const = default;
 
@@ -52,8 +53,10 @@ class Account {
   std::shared_ptr<Budget> budget_;
 };
 
-/// Throws `limit` where `bytes` more would not fit in the budget. For memory that is soon freed, or is yet to be taken.
+/// Throws `limit` where `bytes` more would not fit in the budget. For memory that is soon freed.
 void check_fits_in_memory(size_t bytes);
+/// Throws `limit` where `bytes` are more than the whole budget. For memory that a run will take in place of other.
+void check_could_fit_in_memory(size_t bytes);
 
 /// Bytes that stay taken for as long as it, or any copy of it, lives.
 class Claim {

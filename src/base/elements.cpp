@@ -1,5 +1,6 @@
 #include "base/elements.h"
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "base/stored_tensor.h"
@@ -10,6 +11,7 @@ namespace {
 
 template <class To>
 std::vector<To> read_all(const Tensor& tensor) {
+  check_fits_in_memory(tensor.size() * sizeof(To));
   std::vector<To> values(tensor.size());
   const DType dtype = tensor.dtype();
   Tensor stored = tensor;

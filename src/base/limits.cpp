@@ -5,7 +5,7 @@
 namespace offramp {
 
 void check_rank(size_t rank) {
-  if (rank > kMostRank) fail(ErrorCode::limit, "a tensor has {} axes; the most is {}", rank, kMostRank);
+  if (rank > kMostRank) fail(ErrorCode::limit, "a tensor has {} dimensions; the most is {}", rank, kMostRank);
 }
 
 }  // namespace offramp

@@ -8,8 +8,8 @@
 
 namespace offramp {
 
-/// Of any tensor, also one that an importer or a pass makes. NumPy allows as many.
-constexpr size_t kMostRank = 64;
+/// Of any tensor, also one that an importer or a pass makes.
+constexpr int64_t kMostRank = 32;
 
 /// Of a model, with its functions and subgraphs inlined.
 constexpr int64_t kMostNodes = 1'000'000;

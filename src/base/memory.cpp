@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include <cstdlib>
+#include <new>
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -20,14 +20,14 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   // posix_memalign would not reuse a freed block of the same size, and temporaries would then grow the heap.
   const size_t alignment = huge ? kHugePage : kAlignment;
   size_t room = bytes + alignment - 1;
-  void* memory = std::malloc(room);
+  void* memory = ::operator new(room, std::nothrow);
   if (!memory) fail(ErrorCode::limit, "out of memory while allocating {} bytes", bytes);
   void* const block = memory;
   std::align(alignment, bytes, memory, room);
   const std::shared_ptr<void> owner(block, [memory, bytes, claim = std::move(claim)](void* freed) {
     // glibc would keep the pages of a block of up to 32 MiB.
     if (bytes >= kLeastReturned) madvise(memory, bytes / kHugePage * kHugePage, MADV_DONTNEED);
-    std::free(freed);
+    ::operator delete(freed);
   });
 #ifdef MADV_HUGEPAGE
   if (huge) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);

@@ -8,11 +8,6 @@ namespace {
 /// Narrower parts would leave most of each vector empty in the loops that take them a row at a time.
 constexpr int64_t kLeastChannels = 8;
 
-template <class... Ops>
-bool is_one_of(const Step& step) {
-  return (std::holds_alternative<Ops>(step.op) || ...);
-}
-
 class ViewFinder {
  public:
   ViewFinder(std::vector<LoweredStep>& steps, const Program& program)
@@ -30,7 +25,7 @@ class ViewFinder {
       for (size_t i = 0; i < step->inputs.size(); ++i) {
         if (step->inputs[i] == kAbsent) continue;
         if (!reads_spaced(*step, i)) may_be_spaced_[step->inputs[i]] = false;
-        if (!is_one_of<ops::Attention>(*step)) only_attended_[step->inputs[i]] = false;
+        if (!is_one_of<ops::Attention>(step->op)) only_attended_[step->inputs[i]] = false;
       }
     }
     // From the last, since an earlier concat often joins some of the same tensors.
@@ -52,21 +47,22 @@ class ViewFinder {
 
   static bool writes_spaced(const LoweredStep& step) {
     return !step.integers && !step.result &&
-           (is_one_of<ops::Conv, ops::ConvTranspose, ops::MatMul, ops::Pool, ops::Concat>(step) || can_chain(step.op));
+           (is_one_of<ops::Conv, ops::ConvTranspose, ops::MatMul, ops::Pool, ops::Concat>(step.op) ||
+            can_chain(step.op));
   }
 
   bool reads_spaced(const LoweredStep& step, size_t input) const {
     if (step.integers) return false;
-    if (is_one_of<ops::Concat>(step) || can_chain(step.op)) return true;
-    if (is_one_of<ops::Attention>(step)) return input < 3;
-    if (is_one_of<ops::Reshape>(step)) return input == 0 && step.views_channels;
-    if (is_one_of<ops::Slice, ops::Transpose>(step)) return input == 0;
+    if (is_one_of<ops::Concat>(step.op) || can_chain(step.op)) return true;
+    if (is_one_of<ops::Attention>(step.op)) return input < 3;
+    if (is_one_of<ops::Reshape>(step.op)) return input == 0 && step.views_channels;
+    if (is_one_of<ops::Slice, ops::Transpose>(step.op)) return input == 0;
     return writes_spaced(step) && (input == 0 || input == kResidualInput);
   }
 
   /// Of a slice that takes a run of channels, and all of every other axis.
   std::optional<int64_t> first_channel(const LoweredStep& step) const {
-    if (!is_one_of<ops::Slice>(step) || step.result || channels_of(step.outputs[0]) < kLeastChannels)
+    if (!is_one_of<ops::Slice>(step.op) || step.result || channels_of(step.outputs[0]) < kLeastChannels)
       return std::nullopt;
     const Dims& shape = shape_of(step.inputs[0]);
     const Tensor& starts = program_.tensors()[step.inputs[1]].constant;
@@ -82,7 +78,7 @@ class ViewFinder {
 
   /// Whether it is a reshape that leaves the last axis alone, or splits it into an attention's heads.
   bool keeps_runs(const LoweredStep& step) const {
-    if (!is_one_of<ops::Reshape>(step) || step.result || channels_of(step.outputs[0]) == 0) return false;
+    if (!is_one_of<ops::Reshape>(step.op) || step.result || channels_of(step.outputs[0]) == 0) return false;
     const Dims& shape = shape_of(step.outputs[0]);
     const int64_t channels = channels_of(step.inputs[0]);
     return shape.back() == channels || (only_attended_[step.outputs[0]] && shape.end()[-2] * shape.back() == channels);

@@ -31,7 +31,7 @@ std::vector<Tensor> run_once(const Kernel& kernel, const Signature& signature) {
   targets.reserve(signature.outputs.size());
   for (size_t i = 0; i < signature.inputs.size(); ++i) {
     const Tensor& value = signature.inputs[i].value;
-    const bool as_it_is = !value || std::ranges::count(kernel.takes_unaligned, i) > 0;
+    const bool as_it_is = !value || std::ranges::binary_search(kernel.takes_unaligned, i);
     sources.push_back(inputs.emplace_back(as_it_is ? value : aligned(value)).data());
   }
   for (const Slot& slot : signature.outputs)

@@ -12,7 +12,7 @@ class Fuser {
 
   void add(LoweredStep step) {
     if (!step.result && !step.integers && (fuse_residual(step) || fuse_activation(step) || extend_chain(step))) return;
-    const bool open = (is_product(step) || (can_chain(step.op) && !step.integers)) && !step.result &&
+    const bool open = (is_product(step.op) || (can_chain(step.op) && !step.integers)) && !step.result &&
                       type_of(step.outputs[0]).dtype == DType::float32;
     push(std::move(step), open);
   }
@@ -25,7 +25,7 @@ class Fuser {
  private:
   const Type& type_of(TensorId tensor) const { return program_.tensors()[tensor].type; }
 
-  bool is_open_product(TensorId tensor) const { return open_[tensor] >= 0 && is_product(steps_[open_[tensor]]); }
+  bool is_open_product(TensorId tensor) const { return open_[tensor] >= 0 && is_product(steps_[open_[tensor]].op); }
 
   void push(LoweredStep step, bool open) {
     if (open && uses_[step.outputs[0]] == 1) open_[step.outputs[0]] = static_cast<int>(steps_.size());

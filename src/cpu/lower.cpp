@@ -13,7 +13,7 @@ namespace {
 
 /// Has a float product compute its own weights, where they are dequantised or scaled constants.
 void defer_weights(LoweredStep& step, const Program& program, const Constants& constants) {
-  if (!is_product(step) || step.integers || !constants.recipe(step.inputs[1]) || constants.recipe(step.outputs[0]))
+  if (!is_product(step.op) || step.integers || !constants.recipe(step.inputs[1]) || constants.recipe(step.outputs[0]))
     return;
   const Type& type = program.tensors()[step.inputs[1]].type;
   if (type.dtype != DType::float32) return;
@@ -59,11 +59,6 @@ void drop_repeated_sources(Step& step) {
 }
 
 }  // namespace
-
-bool is_product(const Step& step) {
-  return std::holds_alternative<ops::Conv>(step.op) || std::holds_alternative<ops::MatMul>(step.op) ||
-         std::holds_alternative<ops::ConvTranspose>(step.op);
-}
 
 void add_sources(Step& step, const std::vector<std::string>& sources) {
   step.sources.insert(step.sources.end(), sources.begin(), sources.end());

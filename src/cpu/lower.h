@@ -54,9 +54,6 @@ std::vector<LoweredStep> lower(const Program& program, const kernels::Table& ker
 /// How often the steps and the outputs refer to each tensor.
 std::vector<int> count_uses(const std::vector<LoweredStep>& steps, const Program& program);
 
-/// Whether it is a convolution or a matrix product, whose input 1 is its weights.
-bool is_product(const Step& step);
-
 /// Repeats are dropped when lowering ends.
 void add_sources(Step& step, const std::vector<std::string>& sources);
 

@@ -8,9 +8,13 @@
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "base/text.h"
+#include "base/watch.h"
 
 namespace offramp {
 namespace {
+
+/// Importers and passes make several for some nodes, and count those that are folded away too.
+constexpr size_t kMostValues = 16 * kMostNodes;
 
 void trim_absent(Values& inputs) {
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
@@ -55,6 +59,12 @@ bool drop_use(Value* value) {
 
 std::vector<const Operand*> operands(const Values& values) { return {values.begin(), values.end()}; }
 
+size_t heap_bytes(const std::vector<std::string>& names) {
+  size_t bytes = 0;
+  for (const std::string& name : names) bytes += sizeof(name) + name.size();
+  return bytes;
+}
+
 Graph Graph::new_body() const {
   Graph body(folder_);
   body.set_origin(origin_sources_, origin_name_);
@@ -62,9 +72,13 @@ Graph Graph::new_body() const {
 }
 
 Value* Graph::new_value(Operand operand, const std::string& name) {
-  Value* value = &all_values_.emplace_back();
+  stop_if_asked();
+  if (all_values_.size() >= kMostValues) fail(ErrorCode::limit, "the model comes to more than {} tensors", kMostValues);
+  Value* value = all_values_.emplace_back(std::make_unique<Value>()).get();
   static_cast<Operand&>(*value) = std::move(operand);
   rename(value, !name.empty() ? name : current_ ? current_->output()->stem : origin_name_);
+  const size_t sizes = value->shape().size() + (value->contents ? value->contents->size() : 0);
+  claim_.grow(2 * sizeof(Value) + 3 * value->name.size() + sizes * sizeof(Dim));
   return value;
 }
 
@@ -90,9 +104,10 @@ void Graph::shorten_names() {
                  [&](const Value* value) { return is_scaffolding(*value->producer) == scaffolding; });
   }
   names_.clear();
-  for (Value& value : all_values_) {
-    if (value.producer || (value.uses == 0 && std::ranges::find(inputs_, &value) == inputs_.end())) value.name.clear();
-    if (!value.name.empty()) names_[value.name] = 0;
+  const std::unordered_set<const Value*> inputs(inputs_.begin(), inputs_.end());
+  for (const auto& value : all_values_) {
+    if (value->producer || (value->uses == 0 && !inputs.contains(value.get()))) value->name.clear();
+    if (!value->name.empty()) names_[value->name] = 0;
   }
   for (Value* value : claims) {
     if (value->name.empty() && !names_.contains(value->stem)) rename(value, value->stem);
@@ -121,12 +136,17 @@ void Graph::define_symbols(Value* value) {
 Value* Graph::add_input(const std::string& name, Type type) {
   require(!name.empty(), "an input has no name");
   require(!names_.contains(name), "the name {} is used twice", quote_if_needed(name));
-  require_supported(type.rank() <= kMaxRank, "the input {} has {} dimensions; the most is {}", quote_if_needed(name),
-                    type.rank(), kMaxRank);
+  if (type.rank() > kMostRank) {
+    fail(ErrorCode::limit, "the input {} has {} dimensions; the most is {}", quote_if_needed(name), type.rank(),
+         kMostRank);
+  }
   for (const Dim& size : type.shape) {
     require(size.is_static() ? size.value() >= 0 : size.is_unknown() || size.symbol_name(),
             "the input {} has the size {}; expected a number or a name", quote_if_needed(name), to_string(size));
   }
+  Ints known;
+  for (const Dim& size : type.shape) known.push_back(size.is_static() ? size.value() : 1);
+  element_count(known);
   Value* value = new_value({std::move(type), {}, {}}, name);
   define_symbols(value);
   inputs_.push_back(value);
@@ -139,12 +159,14 @@ void Graph::add_output(GraphOutput output) {
 }
 
 Value* Graph::add_constant(Tensor tensor, const std::string& name) {
+  check_rank(tensor.shape().size());
   return new_value(constant_operand(std::move(tensor)), name);
 }
 
 Node& Graph::new_node(Op op, Values inputs, std::vector<Operand> outputs, const std::vector<std::string>& names) {
-  Node& node = all_nodes_.emplace_back(
-      Node{std::move(op), std::move(inputs), {}, current_ ? current_->sources : origin_sources_});
+  Node& node = *all_nodes_.emplace_back(std::make_unique<Node>(
+      Node{std::move(op), std::move(inputs), {}, current_ ? current_->sources : origin_sources_}));
+  claim_.grow(sizeof(Node) + node.inputs.size() * sizeof(void*) + heap_bytes(node.sources));
   for (Value* input : node.inputs) {
     if (input) ++input->uses;
   }
@@ -272,7 +294,7 @@ void Graph::replace(Node& node, const Values& replacements, size_t first_new_nod
     replacement->uses += std::exchange(old->uses, 0);
     old->replacement = replacement;
     for (size_t j = first_new_value; j < all_values_.size(); ++j) {
-      if (&all_values_[j] == replacement) std::swap(old->name, replacement->name);
+      if (all_values_[j].get() == replacement) std::swap(old->name, replacement->name);
     }
   }
   // What the rule made and then did not use goes first, so that it keeps nothing else alive.
@@ -311,6 +333,7 @@ bool Graph::rewrite_many(const ManyRule& rule) {
   const size_t first_value = all_values_.size();
   for (Node* node : std::exchange(nodes_, {})) {
     if (node->dead) continue;
+    stop_if_asked();
     current_ = node;
     const size_t first_new_node = nodes_.size();
     const size_t first_new_value = all_values_.size();
@@ -334,7 +357,7 @@ bool Graph::rewrite_many(const ManyRule& rule) {
   std::erase_if(nodes_, [](const Node* node) { return node->dead; });
   // Constants that never had a use: those of the builder, and then those that rules made on the way to others.
   for (size_t i = rewrites_ == 1 ? 0 : first_value; i < all_values_.size(); ++i) {
-    if (all_values_[i].uses == 0) all_values_[i].constant = {};
+    if (all_values_[i]->uses == 0) all_values_[i]->constant = {};
   }
   return changed;
 }

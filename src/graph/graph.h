@@ -1,12 +1,12 @@
 #pragma once
 
-#include <deque>
 #include <functional>
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
-#include "base/limits.h"
+#include "base/budget.h"
 #include "ops/op.h"
 
 namespace offramp {
@@ -90,6 +90,7 @@ class Graph {
   /// During a rewrite, only those before the current node; some of them may be dead.
   const std::vector<Node*>& nodes() const { return nodes_; }
 
+  const Folder& folder() const { return folder_; }
   void set_folder(Folder folder) { folder_ = std::move(folder); }
 
   /// An empty graph, with the folder and the origin of this one.
@@ -147,8 +148,11 @@ class Graph {
   std::vector<Node*> release(Node& node);
 
   Folder folder_;
-  std::deque<Value> all_values_;
-  std::deque<Node> all_nodes_;
+  /// For the values and the nodes, dead ones too. The constants' elements are charged apart.
+  Claim claim_;
+  /// Not deques, which allocate when they are moved.
+  std::vector<std::unique_ptr<Value>> all_values_;
+  std::vector<std::unique_ptr<Node>> all_nodes_;
   Values inputs_;
   std::vector<GraphOutput> outputs_;
   std::vector<Node*> nodes_;
@@ -161,6 +165,9 @@ class Graph {
   std::string origin_name_ = "value";
   const Node* current_ = nullptr;
 };
+
+/// About what these take of the heap.
+size_t heap_bytes(const std::vector<std::string>& names);
 
 /// A node's inputs, as inference takes them.
 std::vector<const Operand*> operands(const Values& values);

@@ -31,8 +31,6 @@ inline std::optional<size_t> index_input(const Op& op) {
   return std::nullopt;
 }
 
-inline bool is_product(const Op& op) { return is_named(op, {"conv", "conv_transpose", "matmul"}); }
-
 /// Whether its first input and its output are channels-last images.
 inline bool takes_image(const Op& op) {
   return std::holds_alternative<ops::Pool>(op) || std::holds_alternative<ops::RoiPool>(op) ||

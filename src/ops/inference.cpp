@@ -65,7 +65,7 @@ std::vector<Type> as_list(Type type) { return {std::move(type)}; }
 std::vector<Type> as_list(std::vector<Type> types) { return types; }
 
 void check_output(const Type& type) {
-  require_supported(type.rank() <= kMaxRank, "its output has {} dimensions; the most is {}", type.rank(), kMaxRank);
+  check_rank(type.shape.size());
   Ints known;
   for (const Dim& size : type.shape) {
     if (!size.is_static()) continue;

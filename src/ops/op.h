@@ -22,6 +22,14 @@ using Op =
 /// An op's inputs. An absent one is null; those at the end may be left out.
 using Operands = std::span<const Operand* const>;
 
+template <class... Kinds>
+bool is_one_of(const Op& op) {
+  return (std::holds_alternative<Kinds>(op) || ...);
+}
+
+/// Whether it is a convolution or a matrix product, whose input 1 is its weights.
+inline bool is_product(const Op& op) { return is_one_of<ops::Conv, ops::ConvTranspose, ops::MatMul>(op); }
+
 std::string_view op_name(const Op& op);
 
 /// The op of that name, with its default attributes.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/dtype.h"
+#include "base/limits.h"
 #include "base/sizes.h"
 #include "ops/dim.h"
 
@@ -21,10 +22,8 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
-constexpr int64_t kMaxRank = 32;
-
 /// Small integer tensors are followed symbolically, since shapes are computed in them.
-constexpr int64_t kMaxContents = 2 * kMaxRank;
+constexpr int64_t kMaxContents = 2 * kMostRank;
 
 /// What is known of a tensor before the run.
 struct Operand {

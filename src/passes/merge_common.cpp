@@ -23,10 +23,12 @@ size_t hash_of(const Node& node) {
 
 bool same_op(const Op& a, const Op& b) { return op_name(a) == op_name(b) && attribute_text(a) == attribute_text(b); }
 
-/// The first of `seen` that `equals` holds for. If there is none, `item` becomes one of them.
+/// One of `seen` that `equals` holds for. If there is none, `item` becomes one of them.
 template <class T, class Equals>
 T* first_equal(std::vector<T*>& seen, T* item, const Equals& equals) {
-  const auto found = std::ranges::find_if(seen, equals);
+  // Or else many nodes that differ only in their attributes would take quadratic time.
+  constexpr ptrdiff_t kMostCompared = 64;
+  const auto found = std::find_if(seen.end() - std::min(std::ssize(seen), kMostCompared), seen.end(), equals);
   return found != seen.end() ? *found : seen.emplace_back(item);
 }
 

@@ -42,7 +42,7 @@ bool merge_views_within(Graph& graph, int64_t most_axes) {
 
 }  // namespace
 
-bool merge_views(Graph& graph) { return merge_views_within(graph, kMaxRank); }
+bool merge_views(Graph& graph) { return merge_views_within(graph, kMostRank); }
 
 bool merge_narrow_views(Graph& graph) { return merge_views_within(graph, 4); }
 

@@ -2,50 +2,16 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "cpu/evaluate.h"
 #include "passes/passes.h"
 
 #define PASS(name) \
   Pass { #name, name }
 
 namespace offramp::passes {
-
-std::vector<Tensor> fold_on_cpu(const Op& op, Operands inputs, const std::vector<Operand>& outputs) {
-  // Quantised weights stay as they are, for whatever can compute in integers.
-  if (std::holds_alternative<ops::Dequantize>(op)) return {};
-  // Room for a table or a mask, and for widening 8-bit weights to floats.
-  size_t budget = size_t{1} << 20;
-  for (const Operand* input : inputs) budget += input ? 4 * input->constant.byte_size() : 0;
-  for (const Operand& output : outputs) {
-    const Dim count = product(output.shape());
-    if (!to_static(output.shape()) || byte_size(output.dtype(), count.value()) > budget) return {};
-  }
-  try {
-    return cpu::evaluate(op, inputs, outputs);
-  } catch (const Error& error) {
-    // Bad data, such as an index out of range, is an error only if the node is ever run.
-    if (error.code() != ErrorCode::invalid_input) throw;
-    return {};
-  }
-}
-
 namespace {
 
-/// Scaled weights would stay in memory beside their packed form. The CPU scales large ones as it packs them, straight
-/// from the file, and placing them on a device folds them.
-std::vector<Tensor> fold_all_but_weights(const Op& op, Operands inputs, const std::vector<Operand>& outputs) {
-  constexpr size_t kLeastBytes = size_t{1} << 17;
-  const auto* binary = std::get_if<ops::Binary>(&op);
-  if (binary && binary->kind == ops::Binary::Kind::mul && inputs[0]->rank() > 1 &&
-      inputs[0]->constant.byte_size() >= kLeastBytes)
-    return {};
-  return fold_on_cpu(op, inputs, outputs);
-}
-
-}  // namespace
-
-void optimise(Graph& graph, const ManagerOptions& options) {
-  graph.set_folder(fold_on_cpu);
+void optimise_with(const Folder& folder, Graph& graph, const ManagerOptions& options) {
+  graph.set_folder(folder);
   Manager manager(graph, options);
   manager.run({PASS(skip_storage_casts), PASS(scale_integer_products)});
   manager.repeat(
@@ -63,15 +29,22 @@ void optimise(Graph& graph, const ManagerOptions& options) {
   // A normalisation ties its axes down, so it stays in pieces until the layouts around it are known.
   if (manager.run({PASS(fuse_norms)})) settle_layouts();
 
-  graph.set_folder(fold_all_but_weights);
+  graph.set_folder(sparing_weights(folder));
   manager.repeat({PASS(sink_views), PASS(merge_views), PASS(merge_affine), PASS(fold_affine), PASS(fold_quantised_bias),
                   PASS(absorb_matmul_views), PASS(move_integers)});
-  graph.set_folder(fold_on_cpu);
+  graph.set_folder(folder);
   manager.run({PASS(fold_pads), PASS(cheapen), PASS(merge_common), PASS(mark_exact_convs)});
   graph.shorten_names();
   for (Node* node : graph.nodes()) {
-    for (Graph& body : node->bodies) optimise(body, options);
+    for (Graph& body : node->bodies) optimise_with(folder, body, options);
   }
+}
+
+}  // namespace
+
+void optimise(Graph& graph, const ManagerOptions& options) {
+  // It goes on with the importer's allowance, for a new one would take what has been folded for weights.
+  optimise_with(graph.folder() ? Folder(graph.folder()) : cpu_folder(), graph, options);
 }
 
 void optimise(Graph& graph) {

@@ -185,7 +185,7 @@ Value* View::apply(Graph& graph, Value* source) const {
   const Recipe steps = recipe();
   const bool reshapes_first = steps.before != source->shape();
   const bool reshapes_last = permuted(steps.before, steps.order) != shape_;
-  if (reshapes_first && (steps.before.size() > kMaxRank || !graph.can_express(steps.before))) return nullptr;
+  if (reshapes_first && (steps.before.size() > kMostRank || !graph.can_express(steps.before))) return nullptr;
   if (reshapes_last && !graph.can_express(shape_)) return nullptr;
   return build::reshape(graph, build::transpose(graph, build::reshape(graph, source, steps.before), steps.order),
                         shape_);

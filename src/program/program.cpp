@@ -19,6 +19,7 @@ TensorId Program::add_tensor(ProgramTensor tensor) {
           "the constant {} does not have its type", quote_if_needed(tensor.name));
   require(tensor_names_.try_emplace(tensor.name, tensors_.size()).second, "two tensors are named {}",
           quote_if_needed(tensor.name));
+  claim_.grow(2 * (sizeof(tensor) + tensor.name.size()) + tensor.type.shape.size() * sizeof(Dim));
   const auto id = static_cast<TensorId>(tensors_.size());
   if (tensor.constant) constants_.push_back(id);
   tensors_.push_back(std::move(tensor));
@@ -39,14 +40,14 @@ void Program::add_step(Step step) {
   for (const TensorId tensor : step.outputs) expect_tensor(tensor);
   require(step_names_.try_emplace(step.name, steps_.size()).second, "two steps are named {}",
           quote_if_needed(step.name));
+  claim_.grow(2 * (sizeof(step) + step.name.size()) + step.inputs.size() * sizeof(TensorId) + heap_bytes(step.sources));
   steps_.push_back(std::move(step));
 }
 
 void Program::add_output(ProgramOutput output) {
   expect_open();
   expect_tensor(output.tensor);
-  require(std::ranges::find(outputs_, output.name, &ProgramOutput::name) == outputs_.end(), "two outputs are named {}",
-          quote_if_needed(output.name));
+  require(output_names_.insert(output.name).second, "two outputs are named {}", quote_if_needed(output.name));
   outputs_.push_back(std::move(output));
 }
 

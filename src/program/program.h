@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -75,6 +76,8 @@ class Program {
   std::vector<ProgramOutput> outputs_;
   std::map<std::string, size_t, std::less<>> tensor_names_;
   std::map<std::string, size_t, std::less<>> step_names_;
+  std::set<std::string> output_names_;
+  Claim claim_;
   bool assembled_ = false;
 };
 

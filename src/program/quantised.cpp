@@ -9,7 +9,7 @@ namespace {
 
 template <class... T>
 bool is_any(const Step* step) {
-  return step && (std::holds_alternative<T>(step->op) || ...);
+  return step && is_one_of<T...>(step->op);
 }
 
 TensorId zero_of(const Step& step) { return step.inputs.size() > 2 ? step.inputs[2] : kAbsent; }

@@ -1,27 +1,29 @@
 #include "runtime/arena.h"
 
 #include <algorithm>
-#include <optional>
 
 #include "base/memory.h"
 #include "base/sizes.h"
 
 namespace offramp {
 
+size_t ArenaLayout::start_of_gap_before(Blocks::const_iterator block) const {
+  return block == blocks_.begin() ? 0 : std::prev(block)->first + std::prev(block)->second.bytes;
+}
+
+void ArenaLayout::add_gap(size_t start, size_t end) {
+  if (start < end) gaps_.emplace(end - start, start);
+}
+
 size_t ArenaLayout::allocate(size_t bytes, int uses) {
   bytes = round_up(static_cast<int64_t>(bytes), kAlignment);
-  std::optional<size_t> best;
-  size_t best_gap = 0;
-  size_t end = 0;
-  for (const auto& [start, block] : blocks_) {
-    if (const size_t gap = start - end; gap >= bytes && (!best || gap < best_gap)) {
-      best = end;
-      best_gap = gap;
-    }
-    end = start + block.bytes;
+  size_t offset = start_of_gap_before(blocks_.end());
+  if (const auto gap = gaps_.lower_bound({bytes, 0}); gap != gaps_.end()) {
+    offset = gap->second;
+    add_gap(offset + bytes, offset + gap->first);
+    gaps_.erase(gap);
   }
-  const size_t offset = best.value_or(end);
-  check_fits_in_memory(offset + bytes);
+  check_could_fit_in_memory(offset + bytes);
   blocks_[offset] = {bytes, uses};
   size_ = std::max(size_, offset + bytes);
   live_bytes_ += bytes;
@@ -33,7 +35,13 @@ void ArenaLayout::add_uses(size_t offset, int change) {
   block->second.uses += change;
   if (block->second.uses != 0) return;
   live_bytes_ -= block->second.bytes;
-  blocks_.erase(block);
+  const size_t start = start_of_gap_before(block);
+  const size_t end = block->first + block->second.bytes;
+  gaps_.erase({block->first - start, start});
+  const auto next = blocks_.erase(block);
+  if (next == blocks_.end()) return;
+  gaps_.erase({next->first - end, end});
+  add_gap(start, next->first);
 }
 
 bool ArenaLayout::is_last_use(size_t offset) const {

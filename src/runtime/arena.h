@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <set>
 
 namespace offramp {
 
@@ -26,7 +27,14 @@ class ArenaLayout {
     size_t bytes;
     int uses;
   };
-  std::map<size_t, Block> blocks_;
+  using Blocks = std::map<size_t, Block>;
+
+  size_t start_of_gap_before(Blocks::const_iterator block) const;
+  void add_gap(size_t start, size_t end);
+
+  Blocks blocks_;
+  /// The size and the start of each gap that has a block after it.
+  std::set<std::pair<size_t, size_t>> gaps_;
   size_t size_ = 0;
   size_t live_bytes_ = 0;
 };

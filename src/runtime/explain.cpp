@@ -22,7 +22,7 @@ void share_out(const StepCost& cost, std::span<NodeInfo> nodes) {
   for (const auto& [name, share] : shares) total += share;
   for (NodeInfo& node : nodes) {
     node.microseconds = cost.microseconds * shares[node.name] / total;
-    node.flops = *node.flops * cost.runs;
+    node.flops = std::min(*node.flops, INT64_MAX / std::max<int64_t>(cost.runs, 1)) * cost.runs;
   }
 }
 

@@ -121,7 +121,7 @@ void Frame::run_plan(const RunContext& context) {
         add_spans(*cost, step, timesheet->shifts, cost->events.size() - earlier_events);
         timesheet->shifts.clear();
       }
-      cost->flops += step.flops;
+      cost->flops += std::min(step.flops, INT64_MAX - cost->flops);
       ++cost->runs;
     }
     ++index;

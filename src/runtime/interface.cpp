@@ -5,6 +5,7 @@
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/watch.h"
 #include "runtime/sequences.h"
 #include "runtime/state.h"
 
@@ -104,7 +105,11 @@ Interface::Interface(std::string name, const Program& program, std::vector<Port>
     }
   }
   describe();
-  for (const Feedback& link : state) require(feed_back(link), "its state names an output that it lacks");
+  constexpr size_t kMostState = 4096;
+  if (state.size() > kMostState)
+    fail(ErrorCode::limit, "it feeds {} outputs back; the most is {}", state.size(), kMostState);
+  for (const Feedback& link : state) require(connect(link), "its state names an output that it lacks");
+  if (!state.empty()) describe();
 }
 
 void Interface::describe() {
@@ -114,6 +119,12 @@ void Interface::describe() {
   for (const Port& port : inputs_) {
     if (!is_variable(port)) entry_.inputs.push_back(describe_port(port, input(index).type, {}));
     index += port.tensor_count();
+  }
+  input_places_.clear();
+  for (const auto name : {&TensorInfo::name, &TensorInfo::alias}) {
+    for (size_t i = 0; i < entry_.inputs.size(); ++i) {
+      if (!(entry_.inputs[i].*name).empty()) input_places_.emplace(entry_.inputs[i].*name, i);
+    }
   }
   index = 0;
   for (const Port& port : outputs_) {
@@ -129,6 +140,13 @@ bool Interface::has_variables() const {
 }
 
 bool Interface::feed_back(const Feedback& link) {
+  const bool has_output = connect(link);
+  describe();
+  return has_output;
+}
+
+bool Interface::connect(const Feedback& link) {
+  stop_if_asked();
   const std::string& output = link.output;
   const std::string& input = link.input;
   // A compiled model may have it already.
@@ -155,7 +173,6 @@ bool Interface::feed_back(const Feedback& link) {
   state_.push_back({output, input, link.variable.empty() ? target->name : link.variable});
   first_shapes_[index] = first_shape(before.shape, after.shape);
   *source = *target = {state_.back().variable, Port::Kind::variable};
-  describe();
   return true;
 }
 
@@ -163,13 +180,14 @@ std::vector<const NamedTensor*> Interface::match(const std::vector<NamedTensor>&
   const std::vector<TensorInfo>& expected = entry_.inputs;
   std::vector<const NamedTensor*> matched(expected.size());
   for (const NamedTensor& item : given) {
-    const size_t index = find_port(expected, item.name) - expected.begin();
-    if (index == expected.size()) {
+    const auto place = input_places_.find(item.name);
+    if (place == input_places_.end()) {
       const bool kept =
           find_port(inputs_, item.name) != inputs_.end() || std::ranges::count(state_, item.name, &Feedback::input) > 0;
       fail(ErrorCode::invalid_input, "the model has no input {}{}; it expects {}", quote_if_needed(item.name),
            kept ? " but its state, which the Session feeds" : "", list_text(expected));
     }
+    const size_t index = place->second;
     if (matched[index]) fail(ErrorCode::invalid_input, "the input {} is given twice", quote_if_needed(item.name));
     matched[index] = &item;
   }
@@ -264,10 +282,11 @@ Interface::OutputPlace Interface::place_for_buffer(const std::string& name) cons
 std::vector<NamedTensor> Interface::collect(std::vector<Tensor> tensors, Variables& variables) const {
   std::vector<NamedTensor> outputs;
   outputs.reserve(entry_.outputs.size());
+  Variables written;
   Tensor* next = tensors.data();
   for (const Port& port : outputs_) {
     if (is_variable(port)) {
-      variables[port.name] = std::move(*next);
+      written[port.name] = std::move(*next);
     } else if (port.optional && to_ints(next[port.tensor_count() - 1]).front() == 0) {
       outputs.push_back({port.name});
     } else if (port.kind == Port::Kind::sequence) {
@@ -281,6 +300,10 @@ std::vector<NamedTensor> Interface::collect(std::vector<Tensor> tensors, Variabl
     }
     next += port.tensor_count();
   }
+  // The state changes only now that nothing can fail. Merging leaves behind those that it has already.
+  if (written.empty()) return outputs;
+  variables.merge(written);
+  for (auto& [name, value] : written) variables.at(name) = std::move(value);
   return outputs;
 }
 

@@ -51,6 +51,8 @@ class Interface {
 
  private:
   void describe();
+  /// As `feed_back`, but it leaves `entry_` as it is.
+  bool connect(const Feedback& link);
   std::vector<const NamedTensor*> match(const std::vector<NamedTensor>& given) const;
   const ProgramTensor& input(size_t index) const { return program_.tensors()[program_.inputs()[index]]; }
   void fill_new_state(std::vector<Tensor>& tensors) const;
@@ -59,6 +61,8 @@ class Interface {
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   Entry entry_;
+  /// Among the entry's inputs, by name and by alias.
+  std::map<std::string, size_t> input_places_;
   std::vector<Feedback> state_;
   /// For each of the program's inputs that is fed back: its first shape, in the other inputs' symbols.
   std::map<size_t, Dims> first_shapes_;

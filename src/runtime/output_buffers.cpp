@@ -33,7 +33,7 @@ OutputBuffers::OutputBuffers(const Interface& interface, const std::vector<Outpu
     if (!buffer.bytes.data() && !buffer.bytes.empty()) {
       fail(ErrorCode::invalid_input, "the buffer for the output {} is null", quote_if_needed(buffer.name));
     }
-    for (const Claim& other : claims_) {
+    for (const Target& other : targets_) {
       if (other.place.index == place.index) {
         fail(ErrorCode::invalid_input, "the output {} is given two buffers", quote_if_needed(buffer.name));
       }
@@ -42,28 +42,28 @@ OutputBuffers::OutputBuffers(const Interface& interface, const std::vector<Outpu
              quote_if_needed(other.buffer->name), quote_if_needed(buffer.name));
       }
     }
-    claims_.push_back({&buffer, place});
+    targets_.push_back({&buffer, place});
     if (!overlaps_an_input(buffer.bytes, inputs)) destinations_[place.index] = buffer.bytes;
   }
 }
 
 std::vector<Tensor> OutputBuffers::deliver(std::vector<Tensor> outputs) const {
-  const auto is_absent = [&](const Claim& claim) {
-    return claim.place.optional && to_ints(outputs[claim.place.index + 1]).front() == 0;
+  const auto is_absent = [&](const Target& target) {
+    return target.place.optional && to_ints(outputs[target.place.index + 1]).front() == 0;
   };
-  for (const Claim& claim : claims_) {
-    const Tensor& output = outputs[claim.place.index];
-    if (output.byte_size() <= claim.buffer->bytes.size() || is_absent(claim)) continue;
+  for (const Target& target : targets_) {
+    const Tensor& output = outputs[target.place.index];
+    if (output.byte_size() <= target.buffer->bytes.size() || is_absent(target)) continue;
     throw Stopped(ErrorCode::invalid_input,
                   fmt::format("the output {} is {}{} and needs {} bytes; its buffer has {}",
-                              quote_if_needed(claim.buffer->name), to_string(output.dtype()), to_string(output.shape()),
-                              output.byte_size(), claim.buffer->bytes.size()));
+                              quote_if_needed(target.buffer->name), to_string(output.dtype()),
+                              to_string(output.shape()), output.byte_size(), target.buffer->bytes.size()));
   }
-  for (const Claim& claim : claims_) {
-    Tensor& output = outputs[claim.place.index];
-    if (!destinations_[claim.place.index].empty() || is_absent(claim)) continue;
+  for (const Target& target : targets_) {
+    Tensor& output = outputs[target.place.index];
+    if (!destinations_[target.place.index].empty() || is_absent(target)) continue;
     const View view{output.dtype(), output.shape(), static_cast<const std::byte*>(output.data())};
-    output = view.move_to(claim.buffer->bytes.data());
+    output = view.move_to(target.buffer->bytes.data());
   }
   return outputs;
 }

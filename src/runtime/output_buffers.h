@@ -20,12 +20,12 @@ class OutputBuffers {
   std::vector<Tensor> deliver(std::vector<Tensor> outputs) const;
 
  private:
-  struct Claim {
+  struct Target {
     const OutputBuffer* buffer;
     Interface::OutputPlace place;
   };
 
-  std::vector<Claim> claims_;
+  std::vector<Target> targets_;
   std::vector<std::span<std::byte>> destinations_;
 };
 

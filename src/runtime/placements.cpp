@@ -96,7 +96,7 @@ void Placements::keep(const std::shared_ptr<Placed>& placed) {
 }
 
 std::shared_ptr<Placements::Placed> Placements::place(const Shapes& shapes, const Placed* failed) {
-  const std::lock_guard lock(placing_);
+  const auto lock = lock_unless_stopped(placing_);
   if (auto placed = find(shapes); placed && placed.get() != failed) return placed;
   Grounds grounds = failed ? Grounds{shapes, failed->grounds.faults} : recall(shapes);
   if (failed) offload::add_failures(*machine_.delegates, failed->placement.regions, grounds.faults);

@@ -69,7 +69,7 @@ class Placements {
   /// For all shapes, where there is no delegate to use.
   std::optional<Placed> on_cpu_;
   /// Held while placing, so that threads with the same new shapes compile once.
-  std::mutex placing_;
+  std::timed_mutex placing_;
   mutable std::mutex mutex_;
   /// The latest first.
   std::list<std::shared_ptr<Placed>> kept_;

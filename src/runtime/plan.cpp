@@ -4,6 +4,8 @@
 
 #include "base/elements.h"
 #include "base/error.h"
+#include "base/watch.h"
+#include "cpu/allowance.h"
 #include "cpu/evaluate.h"
 #include "runtime/executable.h"
 #include "runtime/lookahead.h"
@@ -26,6 +28,7 @@ class Planner {
 
   void plan_steps() {
     while (next_step() < executable_.steps.size()) {
+      stop_if_asked();
       const cpu::LoweredStep& step = executable_.steps[next_step()];
       std::vector<TensorId> awaited;
       for (size_t i = 0; i < step.inputs.size(); ++i) {
@@ -74,6 +77,7 @@ class Planner {
   void finish(const cpu::LoweredStep& step, PlannedStep planned) {
     for (const TensorId input : step.inputs) release(input);
     plan_.scratch_bytes = std::max(plan_.scratch_bytes, planned.kernel.scratch_bytes);
+    plan_.claim.grow(3 * sizeof(PlannedStep) + planned.inputs.size() * sizeof(Location));
     plan_.steps.push_back(std::move(planned));
     const auto whole = plan_.wholes.find(step.outputs[0]);
     if (whole == plan_.wholes.end()) return;
@@ -126,8 +130,11 @@ class Planner {
       planned.kernel.scratch_bytes = planned.region->scratch_bytes();
       locate_inputs(step, planned);
       place(step, signature, std::nullopt, planned);
-    } else if (can_settle(step, signature)) {
-      settle(step, cpu::run_once(cpu::prepare_step(step, signature), signature), planned);
+    } else if (can_settle(step, signature) &&
+               allowance_.spend(step.op, signature.inputs, signature.outputs, planned.flops)) {
+      const std::vector<Tensor> results = cpu::run_once(cpu::prepare_step(step, signature), signature);
+      allowance_.note_results(results);
+      settle(step, results, planned);
     } else {
       const std::optional<Location> location = space_output(step, signature);
       planned.kernel = cpu::prepare_step(step, signature);
@@ -220,7 +227,7 @@ class Planner {
   Location input_location(const cpu::LoweredStep& step, size_t index, const cpu::Kernel& kernel) {
     if (step.inputs[index] == kAbsent || (index == 1 && kernel.has_own_weights)) return {};
     const PlannedTensor& input = tensor(step.inputs[index]);
-    const bool as_bytes = !kernel.view_offset && std::ranges::count(kernel.takes_unaligned, index) > 0;
+    const bool as_bytes = !kernel.view_offset && std::ranges::binary_search(kernel.takes_unaligned, index);
     if (!input.constant || is_aligned(input.constant) || as_bytes) return location_of(step.inputs[index]);
     const auto copy = step.memo->get<Tensor>("aligned input " + std::to_string(index),
                                              [&] { return std::make_shared<Tensor>(aligned(input.constant)); });
@@ -277,6 +284,7 @@ class Planner {
   const Executable& executable_;
   Plan& plan_;
   TensorFinder find_;
+  cpu::Allowance allowance_;
   /// The results that this plan, and not an earlier one, has given memory to.
   std::unordered_map<TensorId, Outlet> made_;
 };
@@ -295,6 +303,11 @@ void link_openings(Plan& plan, int64_t cache_bytes) {
 
 }  // namespace
 
+Plan::~Plan() {
+  // Each plan releasing the one before it would overflow the stack on a long chain.
+  while (previous.use_count() == 1) previous = std::shared_ptr<const Plan>(previous->previous);
+}
+
 Tensor View::clone() const { return Tensor::view(dtype, {shape.begin(), shape.end()}, data).clone(); }
 
 Tensor View::move_to(std::byte* destination) const {
@@ -308,6 +321,7 @@ std::shared_ptr<const Plan> make_plan(const Executable& executable, const std::s
   if (previous) {
     plan->previous = previous;
     plan->first_step = previous->first_step + previous->steps.size();
+    plan->claim.grow(previous->live.size() * 2 * sizeof(PlannedTensor));
     plan->live = previous->live;
     plan->wholes = previous->wholes;
     plan->arena = previous->arena;

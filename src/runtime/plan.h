@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/budget.h"
 #include "cpu/kernel.h"
 #include "offload/region.h"
 #include "program/program.h"
@@ -92,6 +93,8 @@ struct Plan {
     shapes,   ///< The last step is control flow, whose results' shapes depend on data.
   };
 
+  ~Plan();
+
   std::shared_ptr<const Plan> previous;
   size_t first_step = 0;
   std::vector<PlannedStep> steps;
@@ -113,6 +116,8 @@ struct Plan {
   std::vector<Tensor> settled;
   ArenaLayout arena;
   size_t scratch_bytes = 0;
+  /// For the plan's own lists. Its tensors, and its kernels' tables, are charged apart.
+  Claim claim;
 };
 
 /// The first plan for the inputs `given`, or the one after `previous` for the tensors that it awaits.

@@ -1,10 +1,12 @@
 #include "runtime/plan_cache.h"
 
+#include <algorithm>
+
 namespace offramp {
 namespace {
 
 constexpr int64_t kKeptRuns = 8;
-constexpr size_t kBudget = size_t{16} << 20;
+constexpr size_t kMostPlanBytes = size_t{16} << 20;
 
 void append_bytes(std::string& key, const void* bytes, size_t count) {
   if (count > 0) key.append(static_cast<const char*>(bytes), count);
@@ -60,10 +62,13 @@ std::shared_ptr<const Plan> PlanCache::get(const Executable& executable, const s
   lock.lock();
   if (auto made_meanwhile = find(key)) return made_meanwhile;
 
-  plans_.push_front({key, plan, estimated_bytes(*plan), runs_});
-  by_key_[plans_.front().key] = plans_.begin();
+  // In this order, a failed allocation leaves the list and its index as they were.
+  std::list<Kept> added{{key, plan, estimated_bytes(*plan), runs_}};
+  by_key_[added.front().key] = added.begin();
+  plans_.splice(plans_.begin(), added);
   bytes_ += plans_.front().bytes;
-  while (bytes_ > kBudget && plans_.back().last_run <= runs_ - kKeptRuns) drop_oldest();
+  const size_t room = std::min(kMostPlanBytes, Account().limit() / 16);
+  while (bytes_ > room && plans_.back().last_run <= runs_ - kKeptRuns) drop_oldest();
   return plan;
 }
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/sizes.h"
 #include "base/text.h"
+#include "base/watch.h"
 #include "graph/port.h"
 
 namespace offramp {
@@ -34,12 +36,21 @@ PackedSequence pack_sequence(const TensorInfo& input, const std::vector<Tensor>&
 }
 
 std::vector<Tensor> unpack_sequence(const PackedSequence& packed) {
+  // Only a damaged .ofr file can make a table that does not describe the elements.
+  const auto expect = [](bool holds) { require(holds, "a sequence among its outputs is malformed"); };
+  expect(packed.table.dtype() == DType::int64 && packed.table.size() % kSequenceColumns == 0);
+  const Claim copies(packed.elements.byte_size() + packed.table.size() / kSequenceColumns * 4 * sizeof(Tensor));
+  const Budget::Scope uncharged(nullptr);
   std::vector<Tensor> tensors;
-  const auto* next = static_cast<const std::byte*>(packed.elements.data());
+  std::span rest(static_cast<const std::byte*>(packed.elements.data()), packed.elements.byte_size());
   for (auto rows = packed.table.values<int64_t>(); !rows.empty(); rows = rows.subspan(kSequenceColumns)) {
+    stop_if_asked();
+    expect(rows.front() >= 0 && rows.front() <= kMaxSequenceRank);
     const auto shape = rows.subspan(1, rows.front());
-    tensors.push_back(Tensor::view(packed.elements.dtype(), {shape.begin(), shape.end()}, next).clone());
-    next += tensors.back().byte_size();
+    const size_t bytes = byte_size(packed.elements.dtype(), element_count(shape));
+    expect(bytes <= rest.size());
+    tensors.push_back(Tensor::view(packed.elements.dtype(), {shape.begin(), shape.end()}, rest.data()).clone());
+    rest = rest.subspan(bytes);
   }
   return tensors;
 }

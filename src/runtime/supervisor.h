@@ -9,15 +9,18 @@
 
 namespace offramp {
 
+/// Made beforehand, since throwing a copy needs no memory.
+inline const Error kOutOfMemory(ErrorCode::limit, "out of memory");
+
 /// Keeps the promise that only Error is thrown.
 template <class Action>
 auto guarding_memory(const Action& action) {
   try {
     return action();
   } catch (const std::bad_alloc&) {
-    fail(ErrorCode::limit, "out of memory");
+    throw Error(kOutOfMemory);
   } catch (const std::length_error&) {
-    fail(ErrorCode::limit, "out of memory: a list is longer than any could be");
+    throw Error(kOutOfMemory);
   }
 }
 
@@ -29,17 +32,19 @@ class Supervisor {
 
   template <class Action>
   auto call(const Action& action, const RunOptions& options = {}) const {
-    if (!(options.timeout >= 0)) {
-      fail(ErrorCode::invalid_input, "the timeout is {}; expected seconds above zero", options.timeout);
-    }
-    Watch watch(options.cancel, options.timeout, interrupted_);
-    const Watch::Scope watched(watch.is_idle() ? nullptr : &watch);
-    const Budget::Scope charged(budget_);
-    try {
-      return guarding_memory(action);
-    } catch (const Stopped& stopped) {
-      throw Error(stopped.code, stopped.what());
-    }
+    return guarding_memory([&] {
+      if (!(options.timeout >= 0)) {
+        fail(ErrorCode::invalid_input, "the timeout is {}; expected seconds above zero", options.timeout);
+      }
+      Watch watch(options.cancel, options.timeout, interrupted_);
+      const Watch::Scope watched(watch.is_idle() ? nullptr : &watch);
+      const Budget::Scope charged(budget_);
+      try {
+        return action();
+      } catch (const Stopped& stopped) {
+        throw Error(stopped.code, stopped.what());
+      }
+    });
   }
 
  private:

@@ -6,7 +6,7 @@
 namespace offramp {
 
 Model translate(const SharedBytes& bytes, const std::filesystem::path& path, const InputSizes& sizes) {
-  Model model = import_model(bytes, path, passes::fold_on_cpu, sizes);
+  Model model = import_model(bytes, path, passes::cpu_folder(), sizes);
   for (Model::Entry& entry : model.entries) passes::optimise(entry.graph);
   return model;
 }

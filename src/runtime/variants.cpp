@@ -8,6 +8,8 @@ namespace {
 
 /// Each has packed weights of its own.
 constexpr size_t kMostVariants = 4;
+/// The work of making one grows with the square of the sizes that it changes.
+constexpr size_t kMostChangedSizes = 4096;
 
 /// An importer leaves a check wherever it has had to assume a rank.
 bool has_check(const Program& program) {
@@ -30,14 +32,17 @@ Variants::Variant Variants::latest() const {
 InputSizes Variants::sizes_for(const std::vector<Tensor>& inputs) const {
   const Program& program = general_.program;
   InputSizes sizes;
+  std::map<std::string, bool> misfits;
   for (size_t index = 0; index < inputs.size(); ++index) {
     const ProgramTensor& declared = program.tensors()[program.inputs()[index]];
     for (size_t axis = 0; axis < declared.type.shape.size(); ++axis) {
       const auto symbol = declared.type.shape[axis].symbol_name();
       if (!symbol) continue;
+      const auto [misfit, is_new] = misfits.try_emplace(*symbol);
+      if (is_new) misfit->second = general_.interface.misfit(*symbol, inputs) != nullptr;
       if (fixes_ones_ && inputs[index].shape()[axis] == 1) {
         sizes.push_back({declared.name, axis, 1});
-      } else if (general_.interface.misfit(*symbol, inputs)) {
+      } else if (misfit->second) {
         sizes.push_back({declared.name, axis, std::nullopt});
       }
     }
@@ -55,10 +60,11 @@ Variants::Variant Variants::find(const std::vector<Tensor>& inputs) {
 
 Variants::Variant Variants::compile_for(const std::vector<Tensor>& inputs, size_t choice) const {
   const InputSizes sizes = sizes_for(inputs);
-  if (sizes.empty() || general_.interface.has_variables()) return nullptr;
+  if (sizes.empty() || sizes.size() > kMostChangedSizes || general_.interface.has_variables()) return nullptr;
   try {
     return compile_(sizes, choice);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::limit) throw;
     return nullptr;
   }
 }
@@ -72,12 +78,16 @@ void Variants::keep(const std::vector<Tensor>& inputs, const Variant& variant) {
 }
 
 std::vector<InputSizes> likely_variants(const Program& general) {
+  constexpr size_t kMostLikely = 64;
   std::map<std::string, InputSizes> by_symbol;
+  size_t dynamic_sizes = 0;
   for (const TensorId input : general.inputs()) {
     const ProgramTensor& declared = general.tensors()[input];
     for (size_t axis = 0; axis < declared.type.shape.size(); ++axis) {
-      if (const auto symbol = declared.type.shape[axis].symbol_name())
-        by_symbol[*symbol].push_back({declared.name, axis});
+      const auto symbol = declared.type.shape[axis].symbol_name();
+      if (!symbol) continue;
+      if (++dynamic_sizes > kMostChangedSizes) return {};
+      by_symbol[*symbol].push_back({declared.name, axis});
     }
   }
   InputSizes tied;
@@ -86,6 +96,7 @@ std::vector<InputSizes> likely_variants(const Program& general) {
   for (auto& [symbol, places] : by_symbol) {
     if (places.size() > 1) tied.insert(tied.end(), places.begin(), places.end());
     for (InputSize& place : places) place.size = 1;
+    if (variants.size() >= kMostLikely) continue;
     // Every subset of the first few symbols, and each of the others alone.
     constexpr size_t kMostSubsets = 16;
     for (size_t i = 0, known = variants.size(); fixes_ones && i < known && (i == 0 || known < kMostSubsets); ++i) {

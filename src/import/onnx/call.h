@@ -37,7 +37,7 @@ class Call : public Emitter {
   /// Throws for an absent one.
   Value* input(size_t index) const;
   /// Throws unless it has from `least` to `most` dimensions.
-  Value* input(size_t index, int64_t least, int64_t most = kMaxRank) const;
+  Value* input(size_t index, int64_t least, int64_t most = kMostRank) const;
   Value* optional_input(size_t index) const { return index < inputs_.size() ? inputs_[index] : nullptr; }
   /// Of an op that takes one or more.
   const Values& all_inputs() const;

@@ -52,7 +52,7 @@ Values col2im(const Call& call) {
   Value* image = call.as_list(call.input(1));
   Value* block = call.as_list(call.input(2));
   const int64_t axes = length_of(image);
-  require(axes > 0 && axes <= kMaxRank && length_of(block) == axes, "its image has {} sizes, and its blocks {}", axes,
+  require(axes > 0 && axes <= kMostRank && length_of(block) == axes, "its image has {} sizes, and its blocks {}", axes,
           length_of(block));
   const ops::Window window = read_window(call, axes);
   Dims sizes(axes), kernel(axes), output(axes), padded(axes);

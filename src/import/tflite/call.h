@@ -36,12 +36,12 @@ class Call : public Emitter {
 
   Value* stored(size_t index) const { return scope_.value(input_number(index)); }
   /// Throws unless it has from `least` to `most` dimensions.
-  Value* stored(size_t index, int64_t least, int64_t most = kMaxRank) const;
+  Value* stored(size_t index, int64_t least, int64_t most = kMostRank) const;
   Values stored_from(size_t first) const;
   /// The stored inputs of the op that gives this input, if that is an `op`. Otherwise none.
   Values inputs_of_producer(size_t index, std::string_view op) const;
   /// Dequantised, or else in a compute type.
-  Value* input(size_t index, int64_t least = 0, int64_t most = kMaxRank) const;
+  Value* input(size_t index, int64_t least = 0, int64_t most = kMostRank) const;
   /// The same for `moved`, which is the stored input rearranged.
   Value* real(size_t index, Value* moved) const;
   /// An int64 vector of fixed length.

@@ -77,7 +77,7 @@ Values strided_slice(const Call& call) {
   Value* x = call.stored(0);
   const Values lists{call.list(1), call.list(2), call.list(3)};
   const int64_t count = length_of(lists[0]);
-  require(count <= kMaxRank && length_of(lists[1]) == count && length_of(lists[2]) == count,
+  require(count <= kMostRank && length_of(lists[1]) == count && length_of(lists[2]) == count,
           "it has {} starts, {} ends and {} strides", count, length_of(lists[1]), length_of(lists[2]));
   const auto has = [&](std::string_view mask, int64_t i) { return (call.options().integer(mask) >> i & 1) != 0; };
   int64_t unnamed = x->rank();

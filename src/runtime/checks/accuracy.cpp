@@ -81,7 +81,7 @@ Standard::Standard(const offload::Region& region, double tolerance)
       limits_(half_precision_ ? kHalfLimits : kSingleLimits) {
   for (const size_t unit : region.members().places) {
     quantised_ |= std::holds_alternative<ops::Quantize>(units_[unit].steps.back()->op);
-    if (offload::is_product(units_[unit].step().op)) sums_.insert(units_[unit].step().outputs[0]);
+    if (is_product(units_[unit].step().op)) sums_.insert(units_[unit].step().outputs[0]);
   }
   if (quantised_) limits_.rounding = kQuantisedRounding;
   if (tolerance > 0) limits_.trusted = limits_.rounding = tolerance;

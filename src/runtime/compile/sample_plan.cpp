@@ -21,7 +21,7 @@ std::set<std::string> batch_symbols(const Program& program) {
 }
 
 bool has_weights(const cpu::LoweredStep& step, const Program& program) {
-  return (cpu::is_product(step) || std::holds_alternative<ops::Recurrent>(step.op)) && step.inputs.size() > 1 &&
+  return (is_product(step.op) || std::holds_alternative<ops::Recurrent>(step.op)) && step.inputs.size() > 1 &&
          step.inputs[1] != kAbsent && program.tensors()[step.inputs[1]].constant;
 }
 

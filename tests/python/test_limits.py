@@ -1,0 +1,155 @@
+"""The limits of docs/limits.md that belong to no one format, and how a Session grows."""
+
+import resource
+
+import damage
+import numpy as np
+import pytest
+from onnx_text import parse, refusal
+from small_models import WEIGHTS, dense, identity
+from test_faults import counter, doubling, in_a_child, with_weights
+from test_memory import growth_mib
+
+import offramp
+
+MIB = 1 << 20
+
+
+def past_a_limit(action, *arguments, **options):
+    with pytest.raises(offramp.Error) as caught:
+        action(*arguments, **options)
+    assert caught.value.code == "limit", caught.value
+    return str(caught.value)
+
+
+def rows(count):
+    return {"x": np.ones((count, 256), "f")}
+
+
+def test_rank():
+    assert offramp.Session(identity([1] * 32)).run({"x": np.ones([1] * 32, "f")})["y"].ndim == 32
+    assert "33 dimensions; the most is 32" in refusal(identity([1] * 33), "limit")
+    text = f"(float[{', '.join('1' * 20)}] x, int64[{', '.join('1' * 20)}] i) => (y) {{ y = Gather(x, i) }}"
+    assert "39 dimensions; the most is 32" in refusal(parse(text), "limit")
+
+
+@pytest.mark.parametrize("shape", [[2**40], [2**31, 2**31], [2**62, 2**62, 4]])
+def test_a_tensor_that_no_machine_could_hold(shape):
+    past_a_limit(offramp.Session, with_weights("() => (y) { y = ConstantOfShape(shape) }", shape=shape))
+    session = offramp.Session(with_weights(f"(int64[{len(shape)}] shape) => (y) {{ y = ConstantOfShape(shape) }}"))
+    past_a_limit(session.run, {"shape": np.array(shape)})
+    assert session.run({"shape": np.full(len(shape), 2)})["y"].size == 2 ** len(shape)
+
+
+def test_memory_limit_covers_the_copy_of_a_model_and_its_packed_weights(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(dense(4))
+    assert "memory_limit is 100000 bytes" in past_a_limit(offramp.Session, dense(), memory_limit=100_000)
+    past_a_limit(offramp.Session, tmp_path / "model.onnx", memory_limit=WEIGHTS.nbytes // 2)
+    past_a_limit(offramp.compile, tmp_path / "model.onnx", tmp_path / "model.ofr", memory_limit=WEIGHTS.nbytes // 2)
+    assert not (tmp_path / "model.ofr").exists()
+    offramp.Session(tmp_path / "model.onnx", memory_limit=2 * WEIGHTS.nbytes).run(rows(4))
+
+
+def test_memory_limit_covers_the_nodes_of_a_small_file(tmp_path):
+    (tmp_path / "doubling.onnx").write_bytes(doubling(18))
+    script = f"""
+peak()
+try:
+    offramp.Session({str(tmp_path / "doubling.onnx")!r}, memory_limit=32 << 20)
+except offramp.Error as error:
+    assert error.code == "limit"
+    peak()
+"""
+    assert growth_mib(tmp_path, "() => () {}", {}, script) < 48
+
+
+def test_a_run_past_memory_limit_leaves_the_session_usable():
+    session = offramp.Session(dense(), memory_limit=16 * MIB)
+    assert "memory_limit is 16 MiB" in past_a_limit(session.run, rows(10_000))
+    past_a_limit(session.run, rows(5000))  # it fits once, but not with its copy for the caller
+    assert session.run(rows(3000))["y"].shape == (3000, 512)
+
+
+def test_neither_kept_outputs_nor_old_plans_use_up_memory_limit():
+    session = offramp.Session(dense(), memory_limit=4 * MIB)
+    kept = [session.run(rows(count))["y"] for count in range(1, 400)]
+    assert sum(y.nbytes for y in kept) > 100 * MIB
+
+
+def test_a_loop_that_stacks_for_ever_meets_memory_limit():
+    text = """(float[1000] x) => (y) {
+      y = Loop<body = body (int64 i, bool on) => (bool still, float[1000] b) { still = Identity(on) b = Neg(x) }>(n, go)
+    }"""
+    session = offramp.Session(with_weights(text, n=2**40, go=True), memory_limit=16 * MIB)
+    past_a_limit(session.run, {"x": np.ones(1000, "f")})
+
+
+@pytest.mark.parametrize("limit", [0, -1, 0.5, "1G", True, 2**70])
+def test_a_wrong_memory_limit_is_refused(limit):
+    with pytest.raises(offramp.Error, match="memory_limit is") as caught:
+        counter(memory_limit=limit)
+    assert caught.value.code == "invalid_input"
+
+
+def test_a_lack_of_address_space_is_a_limit():
+    def confined():
+        session = offramp.Session(with_weights("(int64[1] shape) => (y) { y = ConstantOfShape(shape) }"), threads=1)
+        resource.setrlimit(resource.RLIMIT_AS, (1, resource.RLIM_INFINITY))
+        try:
+            session.run({"shape": np.array([1 << 28])})
+        except offramp.Error as error:
+            code = error.code
+        resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+        assert code == "limit"
+        assert session.run({"shape": np.array([3])})["y"].shape == (3,)
+
+    in_a_child(confined)
+
+
+def test_constants_that_grow_with_each_fold_stop_at_the_allowance():
+    """Folded in full, they would come to 4 TB."""
+    nodes = " ".join(f"t{i + 1} = Concat<axis = 0>(t{i}, t{i}, t{i}, t{i})" for i in range(15))
+    model = with_weights(f"(float[n] x) => (y) {{ {nodes} y = Add(x, t15) }}", t0=np.arange(1024, dtype="f"))
+    session = offramp.Session(model, memory_limit=2048 * MIB)
+    past_a_limit(session.run, {"x": np.ones(1, "f")})
+
+
+def test_long_work_on_constants_is_left_to_the_run():
+    text = "() => (y) { y = Conv<pads = [511, 511, 511, 511], strides = [3, 3]>(x, x) }"
+    session = offramp.Session(with_weights(text, x=np.ones((1, 1, 512, 512), "f")))
+    assert [node["kernel"] == "planned" for node in session.explain()["nodes"] if node["op"] == "conv"] == [False]
+    past_a_limit(session.run, {}, timeout=0.05)
+
+
+def test_memory_stays_flat_over_many_runs(tmp_path):
+    script = """
+session = offramp.Session(sys.argv[1], threads=2)
+for run in range(100_000):
+    session.run({"x": np.ones((2, 8), "f")}, timeout=100)
+    if run in (1000, 99_999):
+        peak()
+"""
+    text = "(float[n, 8] x) => (y) { p = MatMul(x, w) y = Softmax(p) }"
+    assert growth_mib(tmp_path, text, {"w": np.ones((8, 8), "f")}, script) < 1
+
+
+def test_memory_stays_flat_over_many_shapes(tmp_path):
+    script = """
+session = offramp.Session(sys.argv[1], threads=2)
+for length in range(2000, 0, -1):
+    session.run({"x": np.ones((1, 16, length), "f")})
+    if length in (1000, 1):
+        peak()
+"""
+    text = """(float[1, 16, n] x) => (y) {
+      c = Conv<pads = [1, 1]>(x, w) t = Transpose<perm = [0, 2, 1]>(c) s = MatMul(c, t) p = Softmax(s) y = MatMul(p, c)
+    }"""
+    assert growth_mib(tmp_path, text, {"w": np.ones((16, 16, 3), "f")}, script) < 20
+
+
+def test_damaged_corpus_models_give_a_result_or_an_error(corpus):
+    def try_some():
+        counts = damage.try_all(damage.corpus_cases(corpus, 60, "vad"))
+        assert set(counts) <= set(damage.VERDICTS) and counts["ran"] > 0 and counts["refused to open"] > 0
+
+    in_a_child(try_some)

@@ -3,16 +3,18 @@
 #   make demo        build the command, and name the shape in a picture
 #   make test        the C++ and Python tests
 #   make lint        clang-format, clang-tidy, ruff and mypy; `make format` applies what they can fix
-#   make asan        the C++ and command-line tests under ASan and UBSan
+#   make asan        the C++ and command-line tests under ASan and UBSan, and a short pass of each fuzzer
+#   make fuzz        run each fuzzer for 20 minutes, or for FUZZ_SECONDS
 #   make wheel       a self-contained wheel, in dist
 #   make installed   install outside the checkout, with CMake and as a wheel, and run the demo with each
 #   make bare        the wheel, and the README's two commands, in bare Debian roots
 #   make race        time Offramp beside its peers, for docs/performance.md
 #   make check-all   what is too slow for CI: tsan, arm64, small, clang, package, compiled, random-networks, kirin,
-#                    nnapi, qnn and opencl
+#                    nnapi, qnn, opencl, damage and faults
 
 PYTHON ?= python3
 WERROR ?= OFF
+FUZZ_SECONDS ?= 1200
 JOBS ?= $(shell nproc)
 
 TOOLS = g++ cmake ninja-build ca-certificates
@@ -33,7 +35,7 @@ export CTEST_PARALLEL_LEVEL = $(JOBS)
 export VIRTUAL_ENV = $(CURDIR)/.venv
 
 .PHONY: demo test test-drivers lint format asan tsan arm64 clang package random-networks kirin nnapi qnn opencl check-all clean
-.PHONY: wheel installed bare small compiled zoo race build build-packages test-packages
+.PHONY: fuzz damage faults sanitized wheel installed bare small compiled zoo race build build-packages test-packages
 .NOTPARALLEL:
 
 demo: build-packages
@@ -65,7 +67,7 @@ format: .venv/lint.installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-check-all: tsan arm64 small clang package compiled random-networks kirin nnapi qnn opencl
+check-all: tsan arm64 small clang package compiled random-networks kirin nnapi qnn opencl damage faults
 
 # $(call test-preset,NAME[,what runs ctest])
 define test-preset
@@ -74,11 +76,26 @@ cmake --build --preset $1
 $2 ctest --preset $1
 endef
 
-# GCC 12's runtime guesses the size of a plug-in's thread-local storage from its address, and LeakSanitizer may then crash.
-asan: export ASAN_OPTIONS = intercept_tls_get_addr=0
-asan: build
-	$(call test-preset,asan)
+sanitized: build
+	$(INSTALL) clang libclang-rt-dev llvm
+	$(CONFIGURE) asan
+	cmake --build --preset asan
+
+# The runtime guesses the size of a plug-in's thread-local storage from its address, and LeakSanitizer may then crash.
+asan fuzz: export ASAN_OPTIONS = intercept_tls_get_addr=0
+asan: sanitized
+	ctest --preset asan
 	$(WITH_PACKAGE) $(BIN)/pytest $(IN_PARALLEL) --command build/asan/bin/offramp tests/python/test_cli_*.py
+	$(WITH_PACKAGE):$(CURDIR)/bench $(BIN)/python tests/python/fuzz.py build/asan --runs 1000
+
+fuzz: sanitized
+	$(WITH_PACKAGE):$(CURDIR)/bench $(BIN)/python tests/python/fuzz.py build/asan --seconds $(FUZZ_SECONDS)
+
+damage: build
+	$(WITH_PACKAGE):$(CURDIR)/bench $(BIN)/python tests/python/damage.py 5000
+
+faults: build
+	OFFRAMP_ALLOCATIONS=1000000 $(WITH_PACKAGE) $(BIN)/pytest --capture no tests/python/test_faults.py -k allocation
 
 # ThreadSanitizer cannot place its shadow memory under the wider address randomisation of newer kernels.
 tsan: test-packages

@@ -32,6 +32,11 @@ add_test(NAME exports
 
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(drivers)
+  add_subdirectory(fuzz)
+  add_executable(fail_allocations faults/fail_allocations.cpp)
+  target_link_libraries(fail_allocations PRIVATE offramp_runtime)
+  target_compile_options(fail_allocations PRIVATE -O0)
+  set_target_properties(fail_allocations PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
 if(CMAKE_CROSSCOMPILING_EMULATOR OR CMAKE_CXX_FLAGS MATCHES "sanitize=thread")

@@ -4,6 +4,9 @@ add_library(test_driver_loops OBJECT ${sources})
 target_include_directories(test_driver_loops PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(test_driver_loops PRIVATE -O2)
 
+# With declarations of their own, their functions' types differ in name from those that the delegates call.
+add_compile_options($<$<BOOL:${OFFRAMP_FUZZ}>:-fno-sanitize=function>)
+
 # Every other folder is a driver. Its extras.cmake, if it has one, may add to ${target}.
 add_custom_target(test_drivers)
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)

@@ -6,7 +6,7 @@ batches.py [--threads N] [--rounds N]
 
 import argparse
 import statistics
-import time
+import timeit
 from pathlib import Path
 
 import engines
@@ -17,24 +17,19 @@ BATCH = 10
 MODELS = [*zoo.BATCHED, "minilm.onnx", "minilm-int8.onnx"]
 
 
-def best_seconds(run: engines.Run, repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def best_seconds(run: engines.Run) -> float:
+    return min(timeit.repeat(run, repeat=2, number=1))
 
 
 def batch_ratio(model: Path, threads: int, rounds: int) -> float:
-    sample = {name: value[:1] for name, value in np.load(model.with_suffix(".npz")).items()}
+    sample = {name: value[:1] for name, value in zoo.saved_inputs(model).items()}
     one = engines.offramp(model, sample, threads)
     many = engines.offramp(model, {name: value.repeat(BATCH, 0) for name, value in sample.items()}, threads)
 
     def one_by_one() -> list[np.ndarray]:
         return [output for _ in range(BATCH) for output in one()]
 
-    return statistics.median(BATCH * best_seconds(many, 2) / best_seconds(one_by_one, 2) for _ in range(rounds))
+    return statistics.median(BATCH * best_seconds(many) / best_seconds(one_by_one) for _ in range(rounds))
 
 
 def main() -> None:
@@ -43,9 +38,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     for file in MODELS:
-        print(
-            f"{Path(file).stem:24} {batch_ratio(zoo.ZOO / file, arguments.threads, arguments.rounds):.2f}", flush=True
-        )
+        ratio = batch_ratio(zoo.ZOO / file, arguments.threads, arguments.rounds)
+        print(f"{Path(file).stem:24} {ratio:.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,6 @@ from pathlib import Path
 from typing import Any
 
 import engines
-import numpy as np
 import zoo
 
 import offramp
@@ -39,7 +38,7 @@ def delegated_share(plan: Mapping[str, Any]) -> float:
 def zoo_models() -> Iterator[tuple[Path, engines.Inputs]]:
     for model in (zoo.ZOO / file for file in zoo.MODELS):
         if model.exists():
-            yield model, dict(np.load(model.with_suffix(".npz")))
+            yield model, zoo.saved_inputs(model)
 
 
 def corpus_models() -> Iterator[tuple[Path, engines.Inputs]]:

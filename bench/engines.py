@@ -14,19 +14,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from zoo import ZOO, Inputs
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]  # keeps it from loading
 
-Inputs = dict[str, np.ndarray]
 Run = Callable[[], list[np.ndarray]]
 
 
 def offramp(model: Path, inputs: Inputs, threads: int) -> Run:
     import offramp
 
-    options: dict[str, Any] = {"delegates": os.environ["DELEGATES"].split()} if os.environ.get("DELEGATES") else {}
-    session = offramp.Session(model, threads=threads, **options)
+    session = offramp.Session(model, threads=threads, delegates=os.environ.get("DELEGATES", "").split())
     return lambda: list(session.run(inputs).values())
 
 
@@ -75,7 +74,7 @@ def litert(model: Path, inputs: Inputs, threads: int, optimize: bool = True) -> 
 
 
 def converted(model: Path, suffix: str) -> Path:
-    folder = Path(os.environ.get("ZOO", Path.home() / ".cache/model-zoo")) / "converted"
+    folder = ZOO / "converted"
     folder.mkdir(parents=True, exist_ok=True)
     return folder / (model.stem.replace("-", "_") + suffix)
 

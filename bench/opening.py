@@ -56,7 +56,7 @@ def in_fresh_process(engine: str, model: Path, inputs: engines.Inputs, threads: 
 
 
 def row(model: Path, compiled: Path, threads: int, rounds: int) -> str:
-    inputs = dict(np.load(model.with_suffix(".npz")))
+    inputs = zoo.saved_inputs(model)
     entrants = [("offramp", compiled), (engines.OWN_RUNTIME[model.suffix].__name__, model)]
     # The first round only fills the page cache.
     _, *samples = [[in_fresh_process(*entrant, inputs, threads) for entrant in entrants] for _ in range(1 + rounds)]
@@ -77,11 +77,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
 
-    files = {Path(file).stem: zoo.ZOO / file for file in zoo.MODELS | zoo.OTHERS | zoo.BATCHED}
-    models = [files.get(name, Path(name)) for name in arguments.models]
-    for model in models:
-        if not model.with_suffix(".npz").exists():
-            parser.error(f"{model.with_suffix('.npz')} is missing: zoo.py makes it")
+    models = [zoo.find(name) for name in arguments.models]
     print(f"| {COLUMNS} |\n|---|{'--:|' * COLUMNS.count('|')}", flush=True)
     for model in models:
         # Beside the model, so that both files are on one file system.

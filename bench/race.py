@@ -20,7 +20,6 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import engines
-import numpy as np
 import zoo
 
 SLICE_SECONDS = 0.25
@@ -59,7 +58,7 @@ def serve(engine: str, model: Path, inputs: engines.Inputs, threads: int, pipe: 
 
 
 def race(model: Path, names: list[str], threads: int, rounds: int) -> dict[str, dict]:
-    inputs = dict(np.load(model.with_suffix(".npz")))
+    inputs = zoo.saved_inputs(model)
     expected = engines.reference(model, inputs)
     tolerance = QUANTISED_TOLERANCE if "int8" in model.stem else FLOAT_TOLERANCE
     context = multiprocessing.get_context("spawn")
@@ -111,12 +110,8 @@ def main() -> None:
     parser.add_argument("--json", type=Path)
     arguments = parser.parse_args()
 
-    files = {Path(file).stem: zoo.ZOO / file for file in zoo.MODELS | zoo.OTHERS}
     report = {}
-    for name in arguments.models:
-        model = files.get(name, Path(name))
-        if not model.with_suffix(".npz").exists():
-            parser.error(f"{model.with_suffix('.npz')} is missing: zoo.py makes it")
+    for model in map(zoo.find, arguments.models):
         entrants = [
             engine
             for engine in ["offramp", *engines.PEERS[model.suffix]]

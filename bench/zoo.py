@@ -148,9 +148,8 @@ def t5_encoder(path: Path) -> Inputs:
     from transformers import T5EncoderModel
 
     inputs = {name: value for name, value in sentence(128, padding=9).items() if name != "token_type_ids"}
-    model = T5EncoderModel.from_pretrained(
-        "google-t5/t5-small", attn_implementation="eager"
-    )  # the other fails to export
+    # The default attention fails to export.
+    model = T5EncoderModel.from_pretrained("google-t5/t5-small", attn_implementation="eager")
     return export(first_output(model, *inputs), inputs, path)
 
 
@@ -227,7 +226,19 @@ BATCHED: dict[str, Callable[[Path], Inputs]] = {
 }
 
 
-def build(file: str, models: dict[str, Callable[[Path], Inputs]] = MODELS) -> Path:
+def saved_inputs(model: Path) -> Inputs:
+    return dict(np.load(model.with_suffix(".npz")))
+
+
+def find(name: str) -> Path:
+    """The model of that name, or at that path. Exits unless its inputs lie beside it."""
+    model = next((ZOO / file for file in MODELS | OTHERS | BATCHED if Path(file).stem == name), Path(name))
+    if not model.with_suffix(".npz").exists():
+        sys.exit(f"{model.with_suffix('.npz')} is missing: zoo.py makes it")
+    return model
+
+
+def build(file: str, models: dict[str, Callable[[Path], Inputs]]) -> Path:
     path = ZOO / file
     if not path.with_suffix(".npz").exists():
         ZOO.mkdir(parents=True, exist_ok=True)

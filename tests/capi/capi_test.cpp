@@ -247,6 +247,31 @@ TEST(CApi, ReadsTheOptionsOfCheckedRuns) {
   }
 }
 
+TEST(CApi, LimitsMemoryAndStopsARun) {
+  // It would take minutes.
+  const std::string file = write_onnx({
+      .inputs = {{"x", DType::float32, {1, 1, "n", "n"}}},
+      .nodes = {{"Conv", {"x", "x"}, {"y"}, {{"auto_pad", "SAME_UPPER"}}}},
+      .outputs = {"y"},
+  });
+  const Floats ones(size_t{1000} * 1000, 1);
+  const int64_t shape[] = {1, 1, 1000, 1000};
+  const offramp_input x{sizeof(x), "x", OFFRAMP_DTYPE_FLOAT32, 0, 4, shape, ones.data(), ones.size() * sizeof(float)};
+  const auto is_stopped = [&](std::string_view why, offramp_session_options options, double timeout) {
+    options.struct_size = sizeof(options);
+    const offramp_run_options run{.struct_size = sizeof(run), .timeout = timeout};
+    return is_error(OFFRAMP_ERROR_LIMIT, why,
+                    offramp_session_run(open({model_of(file)}, options).get(), &x, 1, &run, nullptr));
+  };
+  EXPECT_TRUE(is_stopped("timeout of 0.01 s", {}, 0.01));
+  EXPECT_TRUE(is_stopped("memory_limit is 1000000 bytes", {.memory_limit = 1'000'000}, 0));
+  int32_t answer = 1;
+  const auto ask = [](void* context) { return *static_cast<int32_t*>(context); };
+  EXPECT_TRUE(is_stopped("interrupted", {.interrupted = ask, .interrupted_context = &answer}, 0));
+  answer = 0;
+  EXPECT_TRUE(is_stopped("timeout", {.interrupted = ask, .interrupted_context = &answer}, 0.3));
+}
+
 TEST(CApi, ShowsCheckedErrorsAndMeasurements) {
   const Explanation explanation{.regions = {{.device = "qnn"}, {.device = "qnn", .error = 0.0}},
                                 .measurements = {{{"a", "b"}, {{"cpu", 8}, {"qnn", 2}}, "qnn", true}}};

@@ -22,7 +22,7 @@ using op_suite::make_sample;
 using op_suite::Sample;
 
 /// What the suite lacks, for no device is asked about it.
-constexpr op_suite::Row kMoreCases[] = {
+constexpr std::pair<const char*, const char*> kMoreCases[] = {
     {"dequantize/blocks",
      "w = dequantize(<const int4 3,2,16>, <const 3,2,1 0.25..2>, <const int4 3,2,1>); "
      "b = reshape(w, [3,32]); matmul(<2,32>, b) transpose_b=true"},
@@ -86,7 +86,7 @@ constexpr std::string_view kRespelled[] = {
 
 std::vector<Case> all_cases() {
   std::vector<Case> all = op_suite::cases();
-  for (const op_suite::Row& row : kMoreCases) all.push_back({std::string(row.name), std::string(row.text)});
+  for (const auto& [name, text] : kMoreCases) all.push_back({name, text});
   return all;
 }
 

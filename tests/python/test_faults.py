@@ -74,6 +74,13 @@ def test_a_failed_allocation_with_a_compiled_model(cli):
     fail_allocations(cli, cli.folder / "model.ofr")
 
 
+@pytest.mark.parametrize("name", ["nnapi", "nnrt", "hiai"])
+def test_a_failed_allocation_with_a_delegate(cli, find_driver, name):
+    text = "(float[1, 4] x) => (y) { p = MatMul(x, w) y = Relu(p) }"
+    model = save(cli.folder, with_weights(text, w=np.eye(4, dtype="f")))
+    fail_allocations(cli, model, f"{name}:library={find_driver(name)}")
+
+
 def endless():
     """Gives `sum` + 1 after `count` idle iterations, and keeps that as its state."""
     text = """(int64 count, float[1] sum) => (float[1] y, float[1] next_sum) {

@@ -236,5 +236,17 @@ TEST(Executor, NamesTheSourceNodeAndCarriesOn) {
   EXPECT_TRUE(close(pick({1, 2, 3, 4}, 1), floats({3, 4}).reshaped({1, 2})));
 }
 
+TEST(Plans, OfALongChainAreFreedWithoutRecursion) {
+  auto last = std::make_shared<Plan>();
+  const std::weak_ptr<const Plan> first = last;
+  for (int i = 0; i < 200'000; ++i) {
+    auto next = std::make_shared<Plan>();
+    next->previous = std::move(last);
+    last = std::move(next);
+  }
+  last.reset();
+  EXPECT_TRUE(first.expired());
+}
+
 }  // namespace
 }  // namespace offramp

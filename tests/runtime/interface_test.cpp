@@ -1,5 +1,6 @@
 #include "runtime/interface.h"
 
+#include "runtime/sequences.h"
 #include "support/errors.h"
 
 namespace offramp {
@@ -35,6 +36,24 @@ TEST(MatchInputs, SaysWhatWasFoundAndWhatWasExpected) {
   EXPECT_TRUE(refused("ids is int64[2,3]; expected", {{"ids", {DType::int64, {2, 3}}}, mask}));
   EXPECT_TRUE(refused("ids is int64[3]; expected", {{"ids", {DType::int64, {3}}}, mask}));
   EXPECT_TRUE(refused("where length is 3 as in the input ids", {ids, {"mask", {DType::boolean, {4}}}}));
+}
+
+TEST(State, HasALimit) {
+  const Program program = freeze(parse_graph("input x: float32[1]\noutput y = x"));
+  const auto open = [&](size_t links) { Interface("main", program, {{"x"}}, {{"y"}}, {links, Feedback{"y", "x"}}); };
+  open(4096);
+  EXPECT_TRUE(test::fails_with(ErrorCode::limit, "the most is 4096", [&] { open(4097); }));
+}
+
+TEST(Sequences, RefuseATableThatDoesNotFitTheirElements) {
+  const auto unpack = [](const Ints& row) {
+    return unpack_sequence({Tensor(DType::float32, {6}), Tensor::from({1, std::ssize(row)}, row)});
+  };
+  EXPECT_EQ(unpack({2, 2, 3, 1, 1, 1, 1, 1, 1})[0].shape(), (Ints{2, 3}));
+  for (const Ints& row :
+       {Ints{2, 2, 4, 1, 1, 1, 1, 1, 1}, {9, 1, 1, 1, 1, 1, 1, 1, 1}, {-1, 1, 1, 1, 1, 1, 1, 1, 1}, {1, 6}}) {
+    EXPECT_TRUE(test::fails_with(ErrorCode::invalid_model, "malformed", [&] { unpack(row); }));
+  }
 }
 
 TEST(DescribeOutputs, PrefersTheModelsNamesForDynamicSizes) {

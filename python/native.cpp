@@ -12,37 +12,11 @@
 
 #include "offramp/compile.h"
 #include "offramp/devices.h"
-
-namespace nb = nanobind;
+#include "reports.h"
+#include "text.h"
 
 namespace offramp {
 namespace {
-
-nb::object checked(PyObject* result) {
-  if (!result) throw nb::python_error();
-  return nb::steal(result);
-}
-
-/// A name in a model need not be UTF-8. Its stray bytes become lone surrogates, and come back the same.
-nb::object to_python(std::string_view text, const char* stray_bytes = "surrogateescape") {
-  return checked(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), stray_bytes));
-}
-
-/// Of words for people, which may quote a name or a driver.
-nb::object words_to_python(const std::optional<std::string>& text) {
-  return text ? to_python(*text, "backslashreplace") : nb::none();
-}
-
-nb::list to_python(const std::vector<std::string>& names) {
-  nb::list result;
-  for (const std::string& name : names) result.append(to_python(name));
-  return result;
-}
-
-std::string name_from_python(nb::handle name) {
-  const auto bytes = nb::borrow<nb::bytes>(checked(PyUnicode_AsEncodedString(name.ptr(), "utf-8", "surrogateescape")));
-  return {bytes.c_str(), bytes.size()};
-}
 
 /// Of a pair of an element type and an array.
 Tensor view_of(nb::handle pair) {
@@ -83,111 +57,15 @@ nb::object elements_of(Tensor tensor) {
   return nb::ndarray<nb::memview, uint8_t>(data, {bytes}, owner).cast();
 }
 
-nb::object to_python(const Tensor& tensor) {
+nb::object tensor_to_python(const Tensor& tensor) {
   return nb::make_tuple(static_cast<int>(tensor.dtype()), tensor.shape(), elements_of(tensor));
 }
 
-nb::object to_python(const NamedTensor& output) {
-  if (!output.sequence) return output.tensor ? to_python(output.tensor) : nb::none();
+nb::object output_to_python(const NamedTensor& output) {
+  if (!output.sequence) return output.tensor ? tensor_to_python(output.tensor) : nb::none();
   nb::list tensors;
-  for (const Tensor& tensor : *output.sequence) tensors.append(to_python(tensor));
+  for (const Tensor& tensor : *output.sequence) tensors.append(tensor_to_python(tensor));
   return tensors;
-}
-
-nb::object describe(const std::optional<Quantization>& quantization) {
-  if (!quantization) return nb::none();
-  return nb::make_tuple(quantization->scales, quantization->zero_points, quantization->axis);
-}
-
-nb::list describe(const std::vector<TensorInfo>& tensors) {
-  nb::list result;
-  for (const TensorInfo& tensor : tensors) {
-    nb::list shape;
-    for (const Dimension& dimension : tensor.shape) {
-      const auto* size = std::get_if<int64_t>(&dimension);
-      shape.append(size ? nb::cast(*size) : to_python(std::get<std::string>(dimension)));
-    }
-    result.append(nb::make_tuple(to_python(tensor.name), static_cast<int>(tensor.dtype),
-                                 tensor.sequence ? nb::none() : nb::object(shape), describe(tensor.quantization),
-                                 to_python(tensor.alias)));
-  }
-  return result;
-}
-
-nb::list entries(const Session& session) {
-  nb::list result;
-  for (const Entry& entry : session.entries()) {
-    result.append(nb::make_tuple(to_python(entry.name), describe(entry.inputs), describe(entry.outputs)));
-  }
-  return result;
-}
-
-nb::dict describe(const NodeInfo& node) {
-  nb::dict entry;
-  entry["name"] = to_python(node.name);
-  entry["op"] = node.op;
-  entry["sources"] = to_python(node.sources);
-  entry["device"] = to_python(node.device);
-  entry["kernel"] = node.kernel;
-  entry["reason"] = words_to_python(node.reason);
-  entry["flops"] = node.flops;
-  if (node.microseconds) entry["microseconds"] = *node.microseconds;
-  return entry;
-}
-
-nb::dict describe(const DeviceEvent& event) {
-  nb::dict entry;
-  entry["name"] = words_to_python(event.name);
-  entry["value"] = event.value;
-  entry["unit"] = words_to_python(event.unit);
-  entry["node"] = event.node.empty() ? nb::none() : to_python(event.node);
-  entry["sources"] = to_python(event.sources);
-  return entry;
-}
-
-nb::dict describe(const RegionInfo& region) {
-  nb::dict entry;
-  entry["device"] = to_python(region.device);
-  entry["nodes"] = to_python(region.nodes);
-  entry["cached"] = region.cached;
-  if (region.error) entry["error"] = *region.error;
-  if (!region.microseconds) return entry;
-  nb::list events;
-  for (const DeviceEvent& event : region.events) events.append(describe(event));
-  entry["microseconds"] = *region.microseconds;
-  entry["events"] = events;
-  return entry;
-}
-
-nb::dict describe(const Measurement& measurement) {
-  nb::list times;
-  for (const Measurement::Time& time : measurement.times) {
-    nb::dict entry;
-    entry["device"] = to_python(time.device);
-    entry["microseconds"] = time.microseconds;
-    times.append(entry);
-  }
-  nb::dict entry;
-  entry["nodes"] = to_python(measurement.nodes);
-  entry["times"] = times;
-  entry["chosen"] = to_python(measurement.chosen);
-  entry["cached"] = measurement.cached;
-  return entry;
-}
-
-nb::dict describe(const Explanation& explanation) {
-  nb::list nodes;
-  nb::list regions;
-  for (const NodeInfo& node : explanation.nodes) nodes.append(describe(node));
-  for (const RegionInfo& region : explanation.regions) regions.append(describe(region));
-  nb::dict result;
-  result["nodes"] = nodes;
-  result["regions"] = regions;
-  if (explanation.measurements.empty()) return result;
-  nb::list measurements;
-  for (const Measurement& measurement : explanation.measurements) measurements.append(describe(measurement));
-  result["measurements"] = measurements;
-  return result;
 }
 
 /// Before 3.14, Python unwinds a daemon thread that wants the GIL back while the interpreter exits. That would abort
@@ -296,7 +174,7 @@ nb::list run(const Session& session, const nb::list& inputs, const nb::str& entr
   const RunOptions options{.entry = name_from_python(entry), .timeout = timeout};
   nb::list result;
   for (const NamedTensor& output : without_gil([&] { return session.run(views, options); })) {
-    result.append(nb::make_tuple(to_python(output.name), to_python(output)));
+    result.append(nb::make_tuple(to_python(output.name), output_to_python(output)));
   }
   return result;
 }

@@ -52,6 +52,8 @@ void Account::give_back(size_t bytes) const noexcept {
 
 size_t Account::limit() const { return budget_ ? budget_->limit_ : machine_memory(); }
 
+size_t Account::taken() const { return budget_ ? budget_->taken_.load(std::memory_order_relaxed) : 0; }
+
 void check_fits_in_memory(size_t bytes) { const Claim brief(bytes); }
 
 void check_could_fit_in_memory(size_t bytes) {

@@ -46,6 +46,7 @@ class Account {
   void take(size_t bytes) const;
   void give_back(size_t bytes) const noexcept;
   size_t limit() const;
+  size_t taken() const;
 
   bool operator==(const Account&) const = default;
 

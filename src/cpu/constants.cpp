@@ -1,7 +1,7 @@
 #include "cpu/constants.h"
 
 #include "base/mapped_file.h"
-#include "cpu/allowance.h"
+#include "cpu/afford.h"
 #include "cpu/evaluate.h"
 
 namespace offramp::cpu {
@@ -15,7 +15,7 @@ constexpr int64_t kMostGrowth = int64_t{1} << 18;
 int64_t size_of(const ProgramTensor& tensor) { return element_count(to_static(tensor.type.shape).value_or(Ints{})); }
 
 /// Most ops pass once over their tensors, which are charged as memory. The others have to be paid for.
-bool is_affordable(const Step& step, const Program& program, Allowance& allowance) {
+bool is_affordable(const Step& step, const Program& program) {
   using namespace ops;
   if (!is_one_of<MatMul, Conv, ConvTranspose, Pool, Attention, Resize, RoiPool>(step.op)) return true;
   std::vector<Operand> operands(step.inputs.size());
@@ -25,14 +25,13 @@ bool is_affordable(const Step& step, const Program& program, Allowance& allowanc
     const ProgramTensor& tensor = program.tensors()[step.inputs[i]];
     inputs[i] = &(operands[i] = {tensor.type, tensor.constant});
   }
-  return allowance.spend(step.op, inputs, {{program.tensors()[step.outputs[0]].type}});
+  return afford(step.op, inputs, {{program.tensors()[step.outputs[0]].type}});
 }
 
 }  // namespace
 
 Constants::Constants(const Program& program) : program_(program), recipes_(program.tensors().size()) {
   std::vector<int> steps_behind(recipes_.size());
-  Allowance allowance;
   for (const Step& step : program.steps()) {
     if (step.outputs.size() != 1 || !step.bodies.empty() || !is_deterministic(step.op)) continue;
     if (step.inputs.size() > kMostSteps) continue;
@@ -52,7 +51,7 @@ Constants::Constants(const Program& program) : program_(program), recipes_(progr
     const bool scales = binary && binary->kind == ops::Binary::Kind::mul;
     const bool unfolded = steps > 1 || scales || std::holds_alternative<ops::Dequantize>(step.op);
     if (inputs.size() < step.inputs.size() || !unfolded || steps > kMostSteps) continue;
-    if (!to_static(output.type.shape) || size_of(output) > room || !is_affordable(step, program, allowance)) continue;
+    if (!to_static(output.type.shape) || size_of(output) > room || !is_affordable(step, program)) continue;
     steps_behind[step.outputs[0]] = steps;
     recipes_[step.outputs[0]] = [op = step.op, inputs = std::move(inputs)] {
       std::vector<Tensor> values;

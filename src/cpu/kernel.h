@@ -108,6 +108,7 @@ struct Kernel {
   /// no other input of the step shares that memory.
   std::vector<size_t> may_overwrite;
   /// The inputs that `run` reads only as bytes or not at all, so that a constant need not be copied to align it.
+  /// In ascending order.
   std::vector<size_t> takes_unaligned;
   /// Whether it has packed input 1 for good, and `run` needs no address for it.
   bool has_own_weights = false;

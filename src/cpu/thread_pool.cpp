@@ -98,6 +98,7 @@ class ThreadPool::Crew {
     const std::exception_ptr error = std::exchange(error_, nullptr);
     taken_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
+    stop_if_asked();  // the application may have said so after the last task began
     return true;
   }
 

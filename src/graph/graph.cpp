@@ -146,7 +146,7 @@ Value* Graph::add_input(const std::string& name, Type type) {
   }
   Ints known;
   for (const Dim& size : type.shape) known.push_back(size.is_static() ? size.value() : 1);
-  element_count(known);
+  element_count(known);  // refuses a count that overflows
   Value* value = new_value({std::move(type), {}, {}}, name);
   define_symbols(value);
   inputs_.push_back(value);

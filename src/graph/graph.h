@@ -90,7 +90,6 @@ class Graph {
   /// During a rewrite, only those before the current node; some of them may be dead.
   const std::vector<Node*>& nodes() const { return nodes_; }
 
-  const Folder& folder() const { return folder_; }
   void set_folder(Folder folder) { folder_ = std::move(folder); }
 
   /// An empty graph, with the folder and the origin of this one.

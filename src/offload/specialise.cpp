@@ -102,7 +102,7 @@ Values add_steps(Graph& graph, const Program& program, const Values& arguments) 
 }
 
 Graph with_inputs(const Program& program, const std::vector<Operand>& known) {
-  Graph graph(passes::cpu_folder());
+  Graph graph(passes::fold_on_cpu);
   Values inputs(known.size());
   for (size_t i = 0; i < known.size(); ++i) {
     inputs[i] = graph.add_input(program.tensors()[program.inputs()[i]].name, known[i].type);

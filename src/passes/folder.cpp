@@ -1,7 +1,8 @@
 #include "passes/folder.h"
 
 #include "base/error.h"
-#include "cpu/allowance.h"
+#include "base/ration.h"
+#include "cpu/afford.h"
 #include "cpu/evaluate.h"
 
 namespace offramp::passes {
@@ -21,20 +22,21 @@ bool is_worth_folding(const Op& op, Operands inputs, const std::vector<Operand>&
 
 }  // namespace
 
-Folder cpu_folder() {
-  const auto allowance = std::make_shared<cpu::Allowance>();
-  return [allowance](const Op& op, Operands inputs, const std::vector<Operand>& outputs) -> std::vector<Tensor> {
-    if (!is_worth_folding(op, inputs, outputs) || !allowance->spend(op, inputs, outputs)) return {};
-    try {
-      std::vector<Tensor> results = cpu::evaluate(op, inputs, outputs);
-      allowance->note_results(results);
-      return results;
-    } catch (const Error& error) {
-      // Bad data, such as an index out of range, is an error only if the node is ever run.
-      if (error.code() != ErrorCode::invalid_input) throw;
-      return {};
-    }
-  };
+std::vector<Tensor> fold_within_ration(const Op& op, Operands inputs, const std::vector<Operand>& outputs) {
+  if (!is_worth_folding(op, inputs, outputs) || !cpu::afford(op, inputs, outputs)) return {};
+  try {
+    return cpu::evaluate(op, inputs, outputs);
+  } catch (const Error& error) {
+    // Bad data, such as an index out of range, is an error only if the node is ever run.
+    if (error.code() != ErrorCode::invalid_input) throw;
+    return {};
+  }
+}
+
+std::vector<Tensor> fold_on_cpu(const Op& op, Operands inputs, const std::vector<Operand>& outputs) {
+  const Ration own;
+  for (const Operand* input : inputs) Ration::earn(input ? input->constant.byte_size() : 0);
+  return fold_within_ration(op, inputs, outputs);
 }
 
 Folder sparing_weights(Folder folder) {

@@ -4,9 +4,12 @@
 
 namespace offramp::passes {
 
-/// A Folder that runs the CPU's kernels. It leaves alone an op whose output would be far larger than its inputs, and
-/// those that its cpu::Allowance does not pay for. Its copies share that allowance.
-Folder cpu_folder();
+/// The Folder that runs the CPU's kernels. It leaves alone an op whose output would be far larger than its inputs, or
+/// that the call's Ration does not pay for.
+std::vector<Tensor> fold_within_ration(const Op& op, Operands inputs, const std::vector<Operand>& outputs);
+/// The same with a Ration for each op. Placing folds the same weights again for each trial, and each must come out
+/// alike.
+std::vector<Tensor> fold_on_cpu(const Op& op, Operands inputs, const std::vector<Operand>& outputs);
 
 /// As `folder`, but it does not scale large weights, which would then stay in memory beside their packed form. The CPU
 /// scales them as it packs them, straight from the file, and placing them on a device folds them.

@@ -8,10 +8,9 @@
   Pass { #name, name }
 
 namespace offramp::passes {
-namespace {
 
-void optimise_with(const Folder& folder, Graph& graph, const ManagerOptions& options) {
-  graph.set_folder(folder);
+void optimise(Graph& graph, const ManagerOptions& options) {
+  graph.set_folder(fold_within_ration);
   Manager manager(graph, options);
   manager.run({PASS(skip_storage_casts), PASS(scale_integer_products)});
   manager.repeat(
@@ -29,22 +28,15 @@ void optimise_with(const Folder& folder, Graph& graph, const ManagerOptions& opt
   // A normalisation ties its axes down, so it stays in pieces until the layouts around it are known.
   if (manager.run({PASS(fuse_norms)})) settle_layouts();
 
-  graph.set_folder(sparing_weights(folder));
+  graph.set_folder(sparing_weights(fold_within_ration));
   manager.repeat({PASS(sink_views), PASS(merge_views), PASS(merge_affine), PASS(fold_affine), PASS(fold_quantised_bias),
                   PASS(absorb_matmul_views), PASS(move_integers)});
-  graph.set_folder(folder);
+  graph.set_folder(fold_within_ration);
   manager.run({PASS(fold_pads), PASS(cheapen), PASS(merge_common), PASS(mark_exact_convs)});
   graph.shorten_names();
   for (Node* node : graph.nodes()) {
-    for (Graph& body : node->bodies) optimise_with(folder, body, options);
+    for (Graph& body : node->bodies) optimise(body, options);
   }
-}
-
-}  // namespace
-
-void optimise(Graph& graph, const ManagerOptions& options) {
-  // It goes on with the importer's allowance, for a new one would take what has been folded for weights.
-  optimise_with(graph.folder() ? Folder(graph.folder()) : cpu_folder(), graph, options);
 }
 
 void optimise(Graph& graph) {

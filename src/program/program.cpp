@@ -67,6 +67,13 @@ const Step* Program::find_step(std::string_view name) const {
   return found == step_names_.end() ? nullptr : &steps_[found->second];
 }
 
+bool any_step(const Program& program, bool (*holds)(const Program&, const Step&)) {
+  const auto in_body = [&](const auto& body) { return any_step(*body, holds); };
+  return std::ranges::any_of(program.steps(), [&](const Step& step) {
+    return holds(program, step) || std::ranges::any_of(step.bodies, in_body);
+  });
+}
+
 std::optional<std::vector<Ints>> fixed_shapes(const Program& program) {
   std::vector<Ints> shapes;
   for (const TensorId input : program.inputs()) {

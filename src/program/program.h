@@ -96,6 +96,9 @@ Graph thaw(const Program& program);
 /// The same program with each constant, in its bodies too, replaced by an equal one.
 Program with_constants(const Program& program, const std::function<Tensor(const Tensor&)>& replace);
 
+/// Whether `holds` for any step, of the program or of a body at any depth. It is given the one that the step is in.
+bool any_step(const Program& program, bool (*holds)(const Program&, const Step&));
+
 /// Those of its inputs, if none is dynamic.
 std::optional<std::vector<Ints>> fixed_shapes(const Program& program);
 

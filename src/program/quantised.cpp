@@ -101,9 +101,8 @@ QuantisedGroup QuantisedGroups::around(const Step& step) const {
 }
 
 bool is_statically_quantised(const Program& program) {
-  return std::ranges::any_of(program.steps(), [&](const Step& step) {
-    return (is_any<ops::Quantize>(&step) && program.tensors()[step.inputs[1]].constant) ||
-           std::ranges::any_of(step.bodies, [](const auto& body) { return is_statically_quantised(*body); });
+  return any_step(program, [](const Program& owner, const Step& step) {
+    return is_one_of<ops::Quantize>(step.op) && owner.tensors()[step.inputs[1]].constant;
   });
 }
 

@@ -23,4 +23,12 @@ Executable::Executable(Program program, const kernels::Table& kernels, cpu::Thre
   }
 }
 
+bool Executable::shed_plans() const {
+  bool freed = plans.shed();
+  for (const auto& of_step : bodies) {
+    for (const auto& body : of_step) freed |= body->shed_plans();
+  }
+  return freed;
+}
+
 }  // namespace offramp

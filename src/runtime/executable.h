@@ -26,6 +26,9 @@ struct Links {
 struct Executable {
   Executable(Program program, const kernels::Table& kernels, cpu::ThreadPool& pool, const Links& links = {});
 
+  /// Drops the older plans, its bodies' too. Says whether there were any.
+  bool shed_plans() const;
+
   Program program;
   std::vector<cpu::LoweredStep> steps;
   /// For each step, those of its bodies.

@@ -1,5 +1,7 @@
 #include "runtime/executor.h"
 
+#include <utility>
+
 #include "base/budget.h"
 
 namespace offramp {
@@ -47,6 +49,12 @@ std::vector<Tensor> Executor::run(const std::vector<Tensor>& inputs, const RunCo
   lock.lock();
   idle_.splice(idle_.begin(), mine);
   return outputs;
+}
+
+bool Executor::shed() {
+  const bool had_plans = executable_.shed_plans();
+  const std::lock_guard lock(mutex_);
+  return !std::exchange(idle_, {}).empty() || had_plans;
 }
 
 }  // namespace offramp

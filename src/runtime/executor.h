@@ -20,6 +20,9 @@ class Executor {
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunControl& control = {},
                           StepCosts* costs = nullptr);
 
+  /// Frees what it keeps only to be quicker: idle frames and older plans. Says whether there was any.
+  bool shed();
+
  private:
   struct Caller {
     explicit Caller(const Executable& executable) : frame(executable) {}

@@ -9,10 +9,7 @@ namespace {
 constexpr size_t kKeptPlacements = 8;
 
 bool draws_at_random(const Program& program) {
-  return std::ranges::any_of(program.steps(), [](const Step& step) {
-    return std::holds_alternative<ops::Random>(step.op) ||
-           std::ranges::any_of(step.bodies, [](const auto& body) { return draws_at_random(*body); });
-  });
+  return any_step(program, [](const Program&, const Step& step) { return is_one_of<ops::Random>(step.op); });
 }
 
 }  // namespace
@@ -164,6 +161,14 @@ Explanation Placements::explain() const {
   if (!kept_.empty()) return kept_.front()->explain();
   return explain_steps(Executable(program_, machine_.kernels, machine_.pool),
                        {.other_reason = "the model has dynamic shapes, so it is placed when it is run"});
+}
+
+bool Placements::shed() {
+  if (on_cpu_) return on_cpu_->executor.shed();
+  const std::lock_guard lock(mutex_);
+  const bool had_others = kept_.size() > 1;
+  if (had_others) kept_.resize(1);
+  return (!kept_.empty() && kept_.front()->executor.shed()) || had_others;
 }
 
 }  // namespace offramp

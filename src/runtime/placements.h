@@ -22,6 +22,8 @@ class Placements {
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunControl& control = {});
   Explanation profile(const std::vector<Tensor>& inputs, const RunControl& control = {});
   Explanation explain() const;
+  /// As `Executor::shed`, and it drops the older placements too.
+  bool shed();
 
  private:
   using Shapes = std::vector<Ints>;

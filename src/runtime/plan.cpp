@@ -5,7 +5,7 @@
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/watch.h"
-#include "cpu/allowance.h"
+#include "cpu/afford.h"
 #include "cpu/evaluate.h"
 #include "runtime/executable.h"
 #include "runtime/lookahead.h"
@@ -131,10 +131,8 @@ class Planner {
       locate_inputs(step, planned);
       place(step, signature, std::nullopt, planned);
     } else if (can_settle(step, signature) &&
-               allowance_.spend(step.op, signature.inputs, signature.outputs, planned.flops)) {
-      const std::vector<Tensor> results = cpu::run_once(cpu::prepare_step(step, signature), signature);
-      allowance_.note_results(results);
-      settle(step, results, planned);
+               cpu::afford(step.op, signature.inputs, signature.outputs, planned.flops)) {
+      settle(step, cpu::run_once(cpu::prepare_step(step, signature), signature), planned);
     } else {
       const std::optional<Location> location = space_output(step, signature);
       planned.kernel = cpu::prepare_step(step, signature);
@@ -284,7 +282,6 @@ class Planner {
   const Executable& executable_;
   Plan& plan_;
   TensorFinder find_;
-  cpu::Allowance allowance_;
   /// The results that this plan, and not an earlier one, has given memory to.
   std::unordered_map<TensorId, Outlet> made_;
 };

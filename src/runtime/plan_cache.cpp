@@ -77,4 +77,11 @@ std::shared_ptr<const Plan> PlanCache::latest() const {
   return plans_.empty() ? nullptr : plans_.front().plan;
 }
 
+bool PlanCache::shed() {
+  const std::lock_guard lock(mutex_);
+  const bool had_others = plans_.size() > 1;
+  while (plans_.size() > 1) drop_oldest();
+  return had_others;
+}
+
 }  // namespace offramp

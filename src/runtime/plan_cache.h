@@ -19,6 +19,9 @@ class PlanCache {
   /// The plan that was asked for last, or null.
   std::shared_ptr<const Plan> latest() const;
 
+  /// Keeps only that one. Says whether there were others.
+  bool shed();
+
  private:
   struct Kept {
     std::string key;

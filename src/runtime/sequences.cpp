@@ -39,7 +39,8 @@ std::vector<Tensor> unpack_sequence(const PackedSequence& packed) {
   // Only a damaged .ofr file can make a table that does not describe the elements.
   const auto expect = [](bool holds) { require(holds, "a sequence among its outputs is malformed"); };
   expect(packed.table.dtype() == DType::int64 && packed.table.size() % kSequenceColumns == 0);
-  const Claim copies(packed.elements.byte_size() + packed.table.size() / kSequenceColumns * 4 * sizeof(Tensor));
+  constexpr size_t kBytesOfAnItem = 1280;  // with the objects that Python makes of it
+  const Claim copies(packed.elements.byte_size() + packed.table.size() / kSequenceColumns * kBytesOfAnItem);
   const Budget::Scope uncharged(nullptr);
   std::vector<Tensor> tensors;
   std::span rest(static_cast<const std::byte*>(packed.elements.data()), packed.elements.byte_size());

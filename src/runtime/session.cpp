@@ -95,6 +95,21 @@ class Session::Impl {
     return {.destinations = buffers.destinations(), .warm_up = options.warm_up || is_on_zeros};
   }
 
+  /// Tries once more past a limit, if the Session can give up memory that it keeps only to be quicker. `action` must
+  /// change nothing where it fails.
+  template <class Action>
+  auto making_room(const Action& action) {
+    try {
+      return action();
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::limit) throw;
+      bool freed = false;
+      for (Function& function : functions) freed |= function.variants.shed();
+      if (!freed) throw;
+    }
+    return action();
+  }
+
   /// Calls `action` with what is compiled for these inputs, with their tensors, and with the outputs' buffers.
   template <class Action>
   auto with_inputs(const std::vector<NamedTensor>& inputs, const RunOptions& options, const Action& action) {
@@ -147,7 +162,8 @@ std::string_view Session::instruction_set() const { return impl_->machine.kernel
 
 std::vector<NamedTensor> Session::run(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
   const auto run = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers& buffers) {
-    std::vector<Tensor> outputs = entry.placements.run(tensors, impl_->control_for(inputs, options, buffers));
+    const RunControl control = impl_->control_for(inputs, options, buffers);
+    std::vector<Tensor> outputs = impl_->making_room([&] { return entry.placements.run(tensors, control); });
     return entry.interface.collect(buffers.deliver(std::move(outputs)), impl_->variables);
   };
   return impl_->with_inputs(inputs, options, run);
@@ -171,7 +187,8 @@ Explanation Session::explain(std::string_view entry) const {
 
 Explanation Session::profile(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
   const auto profile = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers& buffers) {
-    return entry.placements.profile(tensors, impl_->control_for(inputs, options, buffers));
+    const RunControl control = impl_->control_for(inputs, options, buffers);
+    return impl_->making_room([&] { return entry.placements.profile(tensors, control); });
   };
   return impl_->with_inputs(inputs, options, profile);
 }
@@ -184,7 +201,7 @@ Diff diff(const Session& session, const std::vector<NamedTensor>& inputs, const 
 }
 
 std::vector<CompiledInfo> Session::compiled_info() const {
-  return guarding_memory([&] {
+  return throwing_only_errors([&] {
     std::vector<CompiledInfo> infos;
     for (const Source& source : impl_->sources) {
       if (source.compiled()) infos.push_back(source.compiled()->info());

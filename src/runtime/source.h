@@ -9,7 +9,7 @@ namespace offramp {
 template <class Action>
 auto opening(const std::string& what, const Action& action) {
   try {
-    return guarding_memory(action);
+    return throwing_only_errors(action);
   } catch (const Error& error) {
     const ErrorCode code = error.code() == ErrorCode::invalid_input ? ErrorCode::invalid_model : error.code();
     fail(code, "{}: {}", what, error.what());

@@ -4,6 +4,7 @@
 
 #include "base/budget.h"
 #include "base/error.h"
+#include "base/ration.h"
 #include "base/watch.h"
 #include "offramp/session.h"
 
@@ -12,15 +13,19 @@ namespace offramp {
 /// Made beforehand, since throwing a copy needs no memory.
 inline const Error kOutOfMemory(ErrorCode::limit, "out of memory");
 
-/// Keeps the promise that only Error is thrown.
+/// Turns what the standard library throws, where the system lacks something, into an Error.
 template <class Action>
-auto guarding_memory(const Action& action) {
+auto throwing_only_errors(const Action& action) {
   try {
     return action();
   } catch (const std::bad_alloc&) {
     throw Error(kOutOfMemory);
   } catch (const std::length_error&) {
     throw Error(kOutOfMemory);
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw Error(ErrorCode::io, error.what());
+  } catch (const std::system_error& error) {
+    throw Error(ErrorCode::limit, error.what());
   }
 }
 
@@ -32,13 +37,14 @@ class Supervisor {
 
   template <class Action>
   auto call(const Action& action, const RunOptions& options = {}) const {
-    return guarding_memory([&] {
+    return throwing_only_errors([&] {
       if (!(options.timeout >= 0)) {
         fail(ErrorCode::invalid_input, "the timeout is {}; expected seconds above zero", options.timeout);
       }
       Watch watch(options.cancel, options.timeout, interrupted_);
       const Watch::Scope watched(watch.is_idle() ? nullptr : &watch);
       const Budget::Scope charged(budget_);
+      const Ration ration;
       try {
         return action();
       } catch (const Stopped& stopped) {
@@ -55,7 +61,7 @@ class Supervisor {
 /// Calls `action` with a new Supervisor, under that.
 template <class Action>
 auto supervise(const SessionOptions& options, const Action& action) {
-  const Supervisor supervisor = guarding_memory([&] { return Supervisor(options); });
+  const Supervisor supervisor = throwing_only_errors([&] { return Supervisor(options); });
   return supervisor.call([&] { return action(supervisor); });
 }
 

@@ -8,21 +8,15 @@ namespace {
 
 /// Each has packed weights of its own.
 constexpr size_t kMostVariants = 4;
-/// The work of making one grows with the square of the sizes that it changes.
-constexpr size_t kMostChangedSizes = 4096;
-
-/// An importer leaves a check wherever it has had to assume a rank.
-bool has_check(const Program& program) {
-  return std::ranges::any_of(program.steps(), [](const Step& step) {
-    return std::holds_alternative<ops::Check>(step.op) ||
-           std::ranges::any_of(step.bodies, [](const auto& body) { return has_check(*body); });
-  });
-}
 
 }  // namespace
 
+bool assumes_a_rank(const Program& program) {
+  return any_step(program, [](const Program&, const Step& step) { return is_one_of<ops::Check>(step.op); });
+}
+
 Variants::Variants(CompiledEntry& general, Compile compile)
-    : general_(general), compile_(std::move(compile)), fixes_ones_(has_check(general.program)) {}
+    : general_(general), compile_(std::move(compile)), fixes_ones_(assumes_a_rank(general.program)) {}
 
 Variants::Variant Variants::latest() const {
   const std::lock_guard lock(mutex_);
@@ -77,43 +71,11 @@ void Variants::keep(const std::vector<Tensor>& inputs, const Variant& variant) {
   if (kept_.size() > kMostVariants) kept_.pop_front();
 }
 
-std::vector<InputSizes> likely_variants(const Program& general) {
-  constexpr size_t kMostLikely = 64;
-  std::map<std::string, InputSizes> by_symbol;
-  size_t dynamic_sizes = 0;
-  for (const TensorId input : general.inputs()) {
-    const ProgramTensor& declared = general.tensors()[input];
-    for (size_t axis = 0; axis < declared.type.shape.size(); ++axis) {
-      const auto symbol = declared.type.shape[axis].symbol_name();
-      if (!symbol) continue;
-      if (++dynamic_sizes > kMostChangedSizes) return {};
-      by_symbol[*symbol].push_back({declared.name, axis});
-    }
-  }
-  InputSizes tied;
-  std::vector<InputSizes> variants(1);
-  const bool fixes_ones = has_check(general);
-  for (auto& [symbol, places] : by_symbol) {
-    if (places.size() > 1) tied.insert(tied.end(), places.begin(), places.end());
-    for (InputSize& place : places) place.size = 1;
-    if (variants.size() >= kMostLikely) continue;
-    // Every subset of the first few symbols, and each of the others alone.
-    constexpr size_t kMostSubsets = 16;
-    for (size_t i = 0, known = variants.size(); fixes_ones && i < known && (i == 0 || known < kMostSubsets); ++i) {
-      InputSizes more = variants[i];
-      more.insert(more.end(), places.begin(), places.end());
-      variants.push_back(std::move(more));
-    }
-  }
-  for (size_t i = 0, known = variants.size(); i < known; ++i) {
-    InputSizes more = variants[i];
-    for (const InputSize& place : tied) {
-      if (std::ranges::count(more, InputSize{place.input, place.axis, 1}) == 0) more.push_back(place);
-    }
-    if (more != variants[i]) variants.push_back(std::move(more));
-  }
-  variants.erase(variants.begin());
-  return variants;
+bool Variants::shed() {
+  const std::lock_guard lock(mutex_);
+  bool freed = general_.placements.shed();
+  for (const Kept& kept : kept_) freed |= kept.variant->placements.shed();
+  return freed;
 }
 
 }  // namespace offramp

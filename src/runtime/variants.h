@@ -10,6 +10,9 @@
 
 namespace offramp {
 
+/// The work of making a variant grows with the square of the sizes that it changes.
+constexpr size_t kMostChangedSizes = 4096;
+
 /// An entry is compiled on two assumptions that a valid run may break: that sizes of one name are equal, and that no
 /// rank depends on whether a dynamic size is 1. Such a run gets a variant: the model compiled again without them.
 class Variants {
@@ -51,6 +54,8 @@ class Variants {
 
   /// Null unless the latest run took a variant.
   Variant latest() const;
+  /// As `Placements::shed`, for the general entry too.
+  bool shed();
 
  private:
   struct Kept {
@@ -73,8 +78,7 @@ class Variants {
   Variant latest_;
 };
 
-/// The sizes of the variants that runs are likeliest to need: some with sizes of 1, and each also with the
-/// other sizes untied.
-std::vector<InputSizes> likely_variants(const Program& general);
+/// An importer leaves a check wherever it has had to.
+bool assumes_a_rank(const Program& program);
 
 }  // namespace offramp

@@ -31,9 +31,7 @@ TEST(Graph, RefusesBadInputs) {
   EXPECT_TRUE(fails_with(ErrorCode::invalid_model, "has the size -1", [&] {
     graph.add_input("y", {DType::int8, {-1}});
   }));
-  EXPECT_TRUE(fails_with(ErrorCode::unsupported, "33 dimensions", [&] {
-    graph.add_input("y", {DType::int8, Dims(33, 1)});
-  }));
+  EXPECT_TRUE(fails_with(ErrorCode::limit, "33 dimensions", [&] { graph.add_input("y", {DType::int8, Dims(33, 1)}); }));
 }
 
 TEST(Rewrite, HandsOnTheNameAndTheSourcesAndDropsWhatDies) {

@@ -31,7 +31,7 @@ NOT_RUN = {
     r"OFFRAMP_QNN_SDK": "it needs Qualcomm's SDK",
     r"apt install|pip install|-m venv": "it installs packages, as `make installed` and `make package` do",
     r"__path__": "it needs the wheel, whose headers `make installed` checks",
-    r"^make |cmake --preset|OFFRAMP_CLI=OFF|\.venv/bin/": "it builds or checks Offramp itself",
+    r"^make |cmake --preset|\.venv/bin/": "it builds or checks Offramp itself",
     r"\bbench/\w+\.py": "it measures real models, for minutes",
     r"devices --test -d (qnn|opencl)": "it takes long, and that delegate's own tests run it",
     r"^llvm-mca": "it needs a loop cut from the assembly",

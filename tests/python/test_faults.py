@@ -74,11 +74,10 @@ def test_a_failed_allocation_with_a_compiled_model(cli):
     fail_allocations(cli, cli.folder / "model.ofr")
 
 
-@pytest.mark.parametrize("name", ["nnapi", "nnrt", "hiai"])
-def test_a_failed_allocation_with_a_delegate(cli, find_driver, name):
+def test_a_failed_allocation_with_a_plug_in(cli):
     text = "(float[1, 4] x) => (y) { p = MatMul(x, w) y = Relu(p) }"
     model = save(cli.folder, with_weights(text, w=np.eye(4, dtype="f")))
-    fail_allocations(cli, model, f"{name}:library={find_driver(name)}")
+    fail_allocations(cli, model, cli.path.parents[1] / "examples/delegate/toy.so")
 
 
 def endless():
@@ -180,6 +179,21 @@ def interrupt_opening():
     assert not hasattr(caught.traceback[-1].locals["self"], "_native")
 
 
+def interrupt_the_wait_for_a_worker():
+    """The first of two long tasks ends, and its thread is the one that hears of the signal."""
+    session = offramp.Session(with_weights("(float[2, n] x) => (y) { y = Softmax(x) }"), threads=2)
+    for thread in map(int, os.listdir("/proc/self/task")):
+        os.sched_setaffinity(thread, [min(os.sched_getaffinity(0))])
+        os.setpriority(os.PRIO_PROCESS, thread, os.nice(0) if thread == os.getpid() else 19)
+    x = np.ones((2, 1 << 23), "f")
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for delay in (0.02, 0.05, 0.1):
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, delay)
+            while True:
+                session.run({"x": x})
+
+
 def let_a_handler_return():
     session, signals = counter(), []
     signal.signal(signal.SIGINT, lambda *_: signals.append(1))
@@ -189,7 +203,10 @@ def let_a_handler_return():
     assert signals == [1]
 
 
-@pytest.mark.parametrize("scene", [interrupt_a_run, interrupt_one_op, interrupt_opening, let_a_handler_return])
+@pytest.mark.parametrize(
+    "scene",
+    [interrupt_a_run, interrupt_one_op, interrupt_the_wait_for_a_worker, interrupt_opening, let_a_handler_return],
+)
 def test_ctrl_c(scene):
     def with_pythons_handler():
         # A shell's background job starts with the signal ignored.

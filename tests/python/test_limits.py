@@ -76,6 +76,38 @@ def test_neither_kept_outputs_nor_old_plans_use_up_memory_limit():
     assert sum(y.nbytes for y in kept) > 100 * MIB
 
 
+def test_one_entry_gives_up_its_memory_for_another():
+    model = with_weights("(int64[1] shape) => (y) { t = ConstantOfShape(shape) y = ReduceMax(t) }")
+    session = offramp.Session({"a": model, "b": model}, memory_limit=64 * MIB)
+    for entry in "abab":
+        assert session.run({"shape": np.array([10 * MIB])}, entry)["y"] == 0
+
+
+def test_the_old_plans_of_many_bodies_make_room():
+    branch = "g () => (float[n] r{0}_{1}) {{ r{0}_{1} = {1}(t{0}) }}".format
+    nodes = [f"t{i + 1} = If<then_branch = {branch(i, 'Neg')}, else_branch = {branch(i, 'Abs')}>(c)" for i in range(32)]
+    model = with_weights(f"(bool c, float[n] t0) => (t32) {{ {' '.join(nodes)} }}")
+    session = offramp.Session(model, memory_limit=8 * MIB)
+    for length in range(1, 300):
+        assert session.run({"c": np.array(True), "t0": np.ones(length, "f")})["t32"].sum() == length
+
+
+def test_folding_gives_way_to_memory_limit():
+    """Each layer makes a table of 1 MiB."""
+    layer = "a{0} = Add(column, k{0}) b{0} = Mul(a{0}, row) t{1} = Add(t{0}, b{0})".format
+    text = f"(float[512, 512] t0) => (t48) {{ {' '.join(layer(i, i + 1) for i in range(48))} }}"
+    weights = {f"k{i}": np.float32(i) for i in range(48)}
+    model = with_weights(text, column=np.zeros((512, 1), "f"), row=np.full(512, 2, "f"), **weights)
+    result = offramp.Session(model, memory_limit=32 * MIB).run({"t0": np.zeros((512, 512), "f")})
+    assert np.all(result["t48"] == 47 * 48)
+
+
+def test_the_items_of_a_sequence_count():
+    session = offramp.Session(with_weights("(float[n] x) => (y) { y = SplitToSequence(x) }"), memory_limit=64 * MIB)
+    assert len(session.run({"x": np.ones(1000, "f")})["y"]) == 1000
+    past_a_limit(session.run, {"x": np.ones(100_000, "f")})
+
+
 def test_a_loop_that_stacks_for_ever_meets_memory_limit():
     text = """(float[1000] x) => (y) {
       y = Loop<body = body (int64 i, bool on) => (bool still, float[1000] b) { still = Identity(on) b = Neg(x) }>(n, go)
@@ -106,12 +138,22 @@ def test_a_lack_of_address_space_is_a_limit():
     in_a_child(confined)
 
 
-def test_constants_that_grow_with_each_fold_stop_at_the_allowance():
+def test_constants_that_grow_with_each_fold_stop_at_the_ration():
     """Folded in full, they would come to 4 TB."""
     nodes = " ".join(f"t{i + 1} = Concat<axis = 0>(t{i}, t{i}, t{i}, t{i})" for i in range(15))
     model = with_weights(f"(float[n] x) => (y) {{ {nodes} y = Add(x, t15) }}", t0=np.arange(1024, dtype="f"))
     session = offramp.Session(model, memory_limit=2048 * MIB)
     past_a_limit(session.run, {"x": np.ones(1, "f")})
+
+
+def test_all_entries_share_one_ration():
+    """Each pool is two thirds of it."""
+    text = """() => (y) {
+      x = ConstantOfShape(shape) y = MaxPool<kernel_shape = [211, 211], pads = [105, 105, 105, 105]>(x)
+    }"""
+    session = offramp.Session(dict.fromkeys("abc", with_weights(text, shape=[1, 1024, 4, 4])))
+    kernels = [[node["kernel"] for node in session.explain(entry)["nodes"] if "pool" in node["op"]] for entry in "abc"]
+    assert kernels[0] == [] and len(kernels[1]) == 1 and kernels[1] == kernels[2] != ["planned"]
 
 
 def test_long_work_on_constants_is_left_to_the_run():

@@ -132,11 +132,11 @@ def test_a_list_of_refusals_ends():
 @pytest.mark.parametrize(
     ("inputs", "node", "code", "words"),
     [
-        (f"float[{','.join('1' * 65)}] x", "Neg(x)", "limit", "65 axes"),
-        ("float[3] x, int64[60000] axes", "Unsqueeze(x, axes)", "limit", "60001 axes"),
+        (f"float[{','.join('1' * 65)}] x", "Neg(x)", "limit", "65 dimensions"),
+        ("float[3] x, int64[60000] axes", "Unsqueeze(x, axes)", "limit", "60001 dimensions"),
         ("float[3] x, int64[70000] shape", "Reshape(x, shape)", "limit", "70000 elements"),
         ("float[3] x, int64[2] at", "Slice(x, at, at, at)", "invalid_model", "2 axes; expected at most 1"),
-        ("float[3] x", f'Einsum<equation = "i->{"i" * 99}">(x)', "limit", "99 axes"),
+        ("float[3] x", f'Einsum<equation = "i->{"i" * 99}">(x)', "limit", "99 dimensions"),
         ("float[1,1,3] x", f"MaxPool<kernel_shape = [2], strides = [{2**63 - 1}]>(x)", "limit", "strides include"),
     ],
     ids=["input", "Unsqueeze", "Reshape", "Slice", "Einsum", "MaxPool"],

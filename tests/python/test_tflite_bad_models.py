@@ -110,7 +110,7 @@ def test_outputs_and_their_names_count_as_ops():
 
 
 def test_ranks_signatures_and_custom_options_have_limits():
-    assert "100 axes" in refusal(one_op("NEG", [fed(1.0, shape=(1,) * 100)], [result()]), "limit")
+    assert "100 dimensions" in refusal(one_op("NEG", [fed(1.0, shape=(1,) * 100)], [result()]), "limit")
     model = dense_model()
     model.signatures = [Shared(table("SignatureDef", signatureKey="same"))] * 1024
     assert len(offramp.Session(model.bytes(), threads=1).entries) == 1024

@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "base/error.h"
+#include "base/ration.h"
 #include "base/text.h"
 #include "import/identify.h"
 
@@ -86,6 +87,7 @@ const SharedBytes& ExternalData::open(std::string_view location) {
   SharedBytes bytes = map_file(real);
   require(!is_lfs_pointer(bytes.view), "its data file {} is a Git LFS pointer; `git lfs pull` fetches the data",
           real.string());
+  Ration::earn(bytes.view.size());
   return files_[real] = std::move(bytes);
 }
 

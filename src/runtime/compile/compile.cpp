@@ -8,10 +8,11 @@
 #include "format/write.h"
 #include "kernels/targets.h"
 #include "offload/specialise.h"
+#include "runtime/compile/likely_variants.h"
 #include "runtime/compile/shapes.h"
 #include "runtime/compile/weight_store.h"
+#include "runtime/interface.h"
 #include "runtime/placements.h"
-#include "runtime/variants.h"
 
 namespace offramp {
 namespace {

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+
+namespace offramp {
+
+/// How much one call may compute ahead of a run, since no timeout applies while a model opens. It is some seconds'
+/// work, and more in proportion to the files that the call reads. Work counts in bytes read or written.
+///
+/// The innermost that lives on a thread is the one in use. Without any, each piece of work has a whole one to itself.
+class Ration {
+ public:
+  Ration();
+  Ration(const Ration&) = delete;
+  ~Ration();
+
+  static void earn(size_t bytes_of_weights);
+  /// Says whether that much was left.
+  static bool spend(double work);
+
+ private:
+  Ration* const outer_;
+  double left_;
+};
+
+}  // namespace offramp

@@ -10,7 +10,7 @@
 #   make bare        the wheel, and the README's two commands, in bare Debian roots
 #   make race        time Offramp beside its peers, for docs/performance.md
 #   make check-all   what is too slow for CI: tsan, arm64, small, clang, package, compiled, random-networks, kirin,
-#                    nnapi, qnn, opencl, damage and faults
+#                    nnapi, qnn, opencl, damage, faults and huge
 
 PYTHON ?= python3
 WERROR ?= OFF
@@ -35,7 +35,7 @@ export CTEST_PARALLEL_LEVEL = $(JOBS)
 export VIRTUAL_ENV = $(CURDIR)/.venv
 
 .PHONY: demo test test-drivers lint format asan tsan arm64 clang package random-networks kirin nnapi qnn opencl check-all clean
-.PHONY: fuzz damage faults sanitized wheel installed bare small compiled zoo race build build-packages test-packages
+.PHONY: fuzz damage faults huge sanitized wheel installed bare small compiled zoo race build build-packages test-packages
 .NOTPARALLEL:
 
 demo: build-packages
@@ -67,7 +67,7 @@ format: .venv/lint.installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-check-all: tsan arm64 small clang package compiled random-networks kirin nnapi qnn opencl damage faults
+check-all: tsan arm64 small clang package compiled random-networks kirin nnapi qnn opencl damage faults huge
 
 # $(call test-preset,NAME[,what runs ctest])
 define test-preset
@@ -96,6 +96,9 @@ damage: build
 
 faults: build
 	OFFRAMP_ALLOCATIONS=1000000 $(WITH_PACKAGE) $(BIN)/pytest --capture no tests/python/test_faults.py -k allocation
+
+huge: build
+	build/release/tests/graph_tests --gtest_also_run_disabled_tests --gtest_filter='DISABLED_Huge.*'
 
 # ThreadSanitizer cannot place its shadow memory under the wider address randomisation of newer kernels.
 tsan: test-packages

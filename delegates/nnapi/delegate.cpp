@@ -1,17 +1,13 @@
-#include <filesystem>
-
 #include <fmt/core.h>
 
+#include "common/folder.h"
 #include "nnapi/emitters.h"
 #include "nnapi/program.h"
 
 namespace offramp::delegate::nnapi {
 namespace {
 
-bool has_files(const std::string& folder) {
-  std::error_code error;
-  return !folder.empty() && !std::filesystem::is_empty(folder, error) && !error;
-}
+bool has_files(const std::string& folder) { return !paths_in(folder).empty(); }
 
 class CompiledBundle : public Compiled {
  public:

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "common/folder.h"
 #include "nnrt/emitters.h"
 
 namespace offramp::delegate::nnrt {
@@ -74,7 +75,7 @@ Program Program::compile(const Target& target, const Graph& graph, const std::st
   if (!folder.empty()) std::filesystem::create_directories(folder, ignored);
   const FolderLock lock(folder);
   // Whatever is here could not be loaded, and NNRt would try it again.
-  for (const auto& file : std::filesystem::directory_iterator(folder, ignored)) std::filesystem::remove(file, ignored);
+  for (const auto& file : paths_in(folder)) std::filesystem::remove(file, ignored);
   return {target, graph, model.get(), lock.found_folder() ? folder : "", host};
 }
 

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "common/folder.h"
 #include "qnn/errors.h"
 
 namespace offramp::delegate::qnn {
@@ -67,10 +68,9 @@ Paths package_folders() {
   Paths folders = folders_in({"PYTHONPATH"});
   folders.insert(folders.begin(), own_folder().parent_path());
   for (const fs::path& prefix : prefixes) {
-    std::error_code error;
-    for (fs::directory_iterator entry(prefix / "lib", error), end; !error && entry != end; entry.increment(error)) {
-      if (!entry->path().filename().string().starts_with("python3")) continue;
-      folders.insert(folders.end(), {entry->path() / "site-packages", entry->path() / "dist-packages"});
+    for (const fs::path& path : paths_in(prefix / "lib")) {
+      if (!path.filename().string().starts_with("python3")) continue;
+      folders.insert(folders.end(), {path / "site-packages", path / "dist-packages"});
     }
   }
   return folders;

@@ -216,7 +216,7 @@ bool Graph::can_express(const Dims& dims) const {
     const Node* producer = found->second.value->producer;
     return !producer || (producer != current_ && !producer->dead);
   };
-  return dims.size() <= kMaxContents && std::ranges::all_of(dims, [&](const Dim& dim) {
+  return dims.size() <= kMostContents && std::ranges::all_of(dims, [&](const Dim& dim) {
            return !dim.is_unknown() && std::ranges::all_of(dim.symbols(), defined);
          });
 }

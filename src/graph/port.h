@@ -41,7 +41,7 @@ struct Feedback {
 
 /// A sequence is a vector of all its tensors' elements, and an int64 table with a row for each tensor: its rank, and
 /// then its sizes, filled up with ones.
-constexpr int64_t kMaxSequenceRank = 8;
-constexpr int64_t kSequenceColumns = 1 + kMaxSequenceRank;
+constexpr int64_t kMostSequenceRank = 8;
+constexpr int64_t kSequenceColumns = 1 + kMostSequenceRank;
 
 }  // namespace offramp

@@ -14,9 +14,6 @@
 namespace offramp {
 namespace {
 
-/// A symbol's name is copied for each tensor that has it.
-constexpr size_t kLongestSymbol = 4096;
-
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 template <class T>
@@ -89,9 +86,6 @@ Dim Scanner::factor() {
   stop_if_asked();
   if (is_digit(peek())) return number<int64_t>(take_while(is_digit));
   const std::string word = name();
-  if (word.size() > kLongestSymbol) {
-    fail(ErrorCode::limit, "the name of a size has {} bytes; the most is {}", word.size(), kLongestSymbol);
-  }
   if (peek() != '(') return Dim::symbol(word);
   Dim (*function)(const Dim&, const Dim&) = nullptr;
   if (word == "div") function = floor_div;

@@ -34,13 +34,16 @@ Delegates::Delegates(const SessionOptions& options) : may_fall_back_(options.fal
   for (const std::string& text : options.delegates) {
     text == kAuto ? add_present(options) : delegates_.push_back(open_delegate(text, options, *this));
   }
+  if (delegates_.empty()) delegates_.push_back({std::string(kAuto), nullptr, "no device is present"});
+}
+
+void Delegates::fall_back_for_absent() const {
   for (const Delegate& delegate : delegates_) {
-    if (!delegate.device) fall_back(fmt::format("{} cannot be used: {}", delegate.name, delegate.problem));
+    if (delegate.device) continue;
+    if (delegate.name != kAuto) fall_back(fmt::format("{} cannot be used: {}", delegate.name, delegate.problem));
+    // Most machines have no accelerator, and "auto" is meant for all.
+    if (!may_fall_back_) fall_back("auto finds no device");
   }
-  if (!delegates_.empty()) return;
-  // Most machines have no accelerator, and "auto" is meant for all.
-  delegates_.push_back({std::string(kAuto), nullptr, "no device is present"});
-  if (!may_fall_back_) fall_back("auto finds no device");
 }
 
 void Delegates::add_present(const SessionOptions& options) {

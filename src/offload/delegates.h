@@ -41,6 +41,8 @@ class Delegates {
   void warn(const std::string& message) const;
   /// Warns of a failure or, where falling back is not allowed, throws it as `device`.
   void fall_back(const std::string& failure) const;
+  /// The same, for each that cannot be used.
+  void fall_back_for_absent() const;
 
  private:
   void add_present(const SessionOptions& options);

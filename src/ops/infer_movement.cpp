@@ -173,7 +173,7 @@ std::vector<Type> infer_type(const NonZero&, const Inputs& in) {
 
 Type infer_type(const Shape& op, const Inputs& in) {
   require(in.size() == op.axes.size(), "it has {} inputs and {} axes", in.size(), op.axes.size());
-  require(op.values.size() <= kMaxContents, "it has {} values; the most is {}", op.values.size(), kMaxContents);
+  require(op.values.size() <= kMostContents, "it has {} values; the most is {}", op.values.size(), kMostContents);
   require(std::ranges::none_of(op.values, &Dim::is_unknown), "one of its values is unknown");
   for (size_t i = 0; i < in.size(); ++i) require_axis(op.axes[i], in[i]);
   return {DType::int64, {static_cast<int64_t>(op.values.size())}};

@@ -21,7 +21,7 @@ Dims Inputs::vector(size_t index) const {
   }
   if (x.contents) return *x.contents;
   require_supported(can_have_contents(x.type), "input {} has {} elements; their number must be fixed, and at most {}",
-                    index, to_string(x.shape()[0]), kMaxContents);
+                    index, to_string(x.shape()[0]), kMostContents);
   return Dims(x.shape()[0].value(), Dim::unknown());
 }
 

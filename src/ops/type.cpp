@@ -13,8 +13,10 @@ std::optional<double> Operand::scalar() const {
   return to_doubles(constant).front();
 }
 
+Type type_of(const Tensor& tensor) { return {tensor.dtype(), to_dims(tensor.shape())}; }
+
 Operand constant_operand(Tensor tensor) {
-  Operand operand{{tensor.dtype(), to_dims(tensor.shape())}, std::move(tensor), {}};
+  Operand operand{type_of(tensor), std::move(tensor), {}};
   if (can_have_contents(operand.type)) operand.contents = to_dims(to_ints(operand.constant));
   return operand;
 }
@@ -22,7 +24,7 @@ Operand constant_operand(Tensor tensor) {
 bool can_have_contents(const Type& type) {
   if (type.dtype != DType::int64 && type.dtype != DType::int32 && type.dtype != DType::boolean) return false;
   const Dim count = product(type.shape);
-  return count.is_static() && count.value() <= kMaxContents && to_static(type.shape);
+  return count.is_static() && count.value() <= kMostContents && to_static(type.shape);
 }
 
 Dims to_dims(const Ints& values) { return {values.begin(), values.end()}; }

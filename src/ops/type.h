@@ -23,7 +23,7 @@ struct Type {
 };
 
 /// Small integer tensors are followed symbolically, since shapes are computed in them.
-constexpr int64_t kMaxContents = 2 * kMostRank;
+constexpr int64_t kMostContents = 2 * kMostRank;
 
 /// What is known of a tensor before the run.
 struct Operand {
@@ -42,6 +42,7 @@ struct Operand {
   std::optional<double> scalar() const;
 };
 
+Type type_of(const Tensor& tensor);
 Operand constant_operand(Tensor tensor);
 
 /// Whether a tensor of this type can have `contents`.

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/watch.h"
+#include "runtime/port_info.h"
 #include "runtime/sequences.h"
 #include "runtime/state.h"
 
@@ -33,40 +34,6 @@ size_t first_tensor(const std::vector<Port>& ports, const Port& port) {
   return index;
 }
 
-TensorInfo describe_port(const Port& port, const Type& type, const std::vector<std::string>& axis_names) {
-  TensorInfo info{port.name, type.dtype, {}, port.quantization, port.alias};
-  info.sequence = port.kind == Port::Kind::sequence;
-  info.optional = port.optional;
-  for (size_t axis = 0; axis < type.shape.size() && !info.sequence; ++axis) {
-    const Dim& size = type.shape[axis];
-    if (size.is_static()) {
-      info.shape.emplace_back(size.value());
-    } else if (axis_names.size() == type.shape.size() && !axis_names[axis].empty()) {
-      info.shape.emplace_back(axis_names[axis]);
-    } else {
-      info.shape.emplace_back(size.symbol_name().value_or(to_string(size)));
-    }
-  }
-  return info;
-}
-
-std::string type_text(const TensorInfo& info) {
-  Type type{info.dtype, {}};
-  for (const Dimension& size : info.shape) {
-    const auto* name = std::get_if<std::string>(&size);
-    type.shape.push_back(name ? Dim::symbol(*name) : Dim(std::get<int64_t>(size)));
-  }
-  const std::string text = info.sequence ? fmt::format("a sequence of {}", to_string(info.dtype)) : to_string(type);
-  return info.optional ? text + " or nothing" : text;
-}
-
-std::string list_text(const std::vector<TensorInfo>& infos) {
-  std::vector<std::string> texts;
-  texts.reserve(infos.size());
-  for (const TensorInfo& info : infos) texts.push_back(quote_if_needed(info.name) + ": " + type_text(info));
-  return infos.empty() ? "no inputs" : join(texts);
-}
-
 bool fits(const Tensor& tensor, const Type& type) {
   return tensor.dtype() == type.dtype && std::ranges::equal(type.shape, tensor.shape(), may_equal);
 }
@@ -80,7 +47,7 @@ void append_input(std::vector<Tensor>& tensors, const TensorInfo& info, const Ty
   };
   const bool present = is_present(given);
   if (present && given->tensor && (info.sequence || !fits(given->tensor, type))) {
-    misfit(fmt::format("{}{}", to_string(given->tensor.dtype()), to_string(given->tensor.shape())));
+    misfit(to_string(type_of(given->tensor)));
   }
   if (present && given->sequence && !info.sequence) misfit("a sequence");
   if (info.sequence) {
@@ -117,7 +84,7 @@ void Interface::describe() {
   entry_.outputs.clear();
   size_t index = 0;
   for (const Port& port : inputs_) {
-    if (!is_variable(port)) entry_.inputs.push_back(describe_port(port, input(index).type, {}));
+    if (!is_variable(port)) entry_.inputs.push_back(describe_port(port, input(index).type));
     index += port.tensor_count();
   }
   input_places_.clear();
@@ -257,8 +224,8 @@ std::vector<Tensor> Interface::bind(const std::vector<NamedTensor>& given, const
       require(first_shapes_.contains(tensors.size()), "the variable {} has no value yet", quote_if_needed(port.name));
       tensors.emplace_back();
     } else if (!fits(tensors.emplace_back(aligned(found->second)), type)) {
-      fail(ErrorCode::invalid_input, "the state {} has become {}{}; expected {}", quote_if_needed(port.name),
-           to_string(found->second.dtype()), to_string(found->second.shape()), to_string(type));
+      fail(ErrorCode::invalid_input, "the state {} has become {}; expected {}", quote_if_needed(port.name),
+           to_string(type_of(found->second)), to_string(type));
     }
   }
   fill_new_state(tensors);

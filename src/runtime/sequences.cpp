@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/watch.h"
 #include "graph/port.h"
+#include "ops/type.h"
 
 namespace offramp {
 
@@ -16,11 +17,10 @@ PackedSequence pack_sequence(const TensorInfo& input, const std::vector<Tensor>&
   Ints table;
   int64_t count = 0;
   for (const Tensor& tensor : tensors) {
-    if (!tensor || tensor.dtype() != input.dtype || tensor.shape().size() > kMaxSequenceRank) {
+    if (!tensor || tensor.dtype() != input.dtype || tensor.shape().size() > kMostSequenceRank) {
       fail(ErrorCode::invalid_input, "the input {} holds {}; expected tensors of {} with at most {} dimensions",
-           quote_if_needed(input.name),
-           tensor ? fmt::format("{}{}", to_string(tensor.dtype()), to_string(tensor.shape())) : "an absent tensor",
-           to_string(input.dtype), kMaxSequenceRank);
+           quote_if_needed(input.name), tensor ? to_string(type_of(tensor)) : "an absent tensor",
+           to_string(input.dtype), kMostSequenceRank);
     }
     table.push_back(std::ssize(tensor.shape()));
     table.insert(table.end(), tensor.shape().begin(), tensor.shape().end());
@@ -46,7 +46,7 @@ std::vector<Tensor> unpack_sequence(const PackedSequence& packed) {
   std::span rest(static_cast<const std::byte*>(packed.elements.data()), packed.elements.byte_size());
   for (auto rows = packed.table.values<int64_t>(); !rows.empty(); rows = rows.subspan(kSequenceColumns)) {
     stop_if_asked();
-    expect(rows.front() >= 0 && rows.front() <= kMaxSequenceRank);
+    expect(rows.front() >= 0 && rows.front() <= kMostSequenceRank);
     const auto shape = rows.subspan(1, rows.front());
     const size_t bytes = byte_size(packed.elements.dtype(), element_count(shape));
     expect(bytes <= rest.size());

@@ -33,6 +33,7 @@ class Session::Impl {
 
   Impl(std::vector<Source> given, const SessionOptions& options, Supervisor supervisor)
       : supervisor(std::move(supervisor)), sources(std::move(given)), machine(options) {
+    if (machine.delegates) machine.delegates->fall_back_for_absent();
     for (const Source& source : sources) opening(source.description(), [&] { add_model(source); });
     std::vector<Interface*> interfaces;
     std::vector<Placements*> placements;

@@ -34,7 +34,9 @@ std::string find_refusal(const Program& program, offload::Device& device) {
 }  // namespace
 
 DelegateTrial::DelegateTrial(const std::string& delegate)
-    : machine_({.threads = 1, .delegates = {delegate}, .fallback = false}) {}
+    : machine_({.threads = 1, .delegates = {delegate}, .fallback = false}) {
+  machine_.delegates->fall_back_for_absent();
+}
 
 bool DelegateTrial::half_precision() const { return machine_.delegates->all().front().device->traits().half_precision; }
 

@@ -120,6 +120,31 @@ TEST_F(Format, KernelsReadTheirTargetsPackingsInPlace) {
   }
 }
 
+TEST_F(Format, AForgedIndexOfIntegerPanelsIsRefusedOrHarmless) {
+  compile(sample(1), file_);
+  const SharedBytes sound = map_file(file_);
+  int refused = 0;
+  for (const Tensor& constant : constants_of(file_)) {
+    for (const auto& [key, packing] : StoredTensor::of(constant)->packings()) {
+      const size_t start = sound.view.find(packing.index.view);
+      for (size_t at = start; at < start + packing.index.view.size(); at += sizeof(int32_t)) {
+        std::string file(sound.view);
+        file[at + 3] = '\x40';
+        try {
+          const Session session(bytes_of(file), {.threads = 1});
+          std::vector<NamedTensor> inputs = session.run({}, {"bytes case"});
+          inputs.pop_back();
+          session.run(inputs, {"bytes"});
+        } catch (const Error& error) {
+          EXPECT_TRUE(std::string_view(error.what()).ends_with("do not fit their index")) << error.what();
+          ++refused;
+        }
+      }
+    }
+  }
+  EXPECT_GE(refused, 3);
+}
+
 // Where this fails, older files hold other bytes under the same keys. Raise kPackingVersion, and then update these.
 TEST_F(Format, PackingsAreThoseOfTheirVersionOnEveryMachine) {
   std::vector<std::string> found;

@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include <fmt/core.h>
+
 #include "graph/build.h"
 #include "graph/text.h"
 #include "support/errors.h"
@@ -32,6 +34,20 @@ TEST(Graph, RefusesBadInputs) {
     graph.add_input("y", {DType::int8, {-1}});
   }));
   EXPECT_TRUE(fails_with(ErrorCode::limit, "33 dimensions", [&] { graph.add_input("y", {DType::int8, Dims(33, 1)}); }));
+}
+
+// These take gigabytes, so only `make huge` runs them.
+TEST(DISABLED_Huge, AGraphHasAtMostSixteenMillionTensors) {
+  Graph graph;
+  const Tensor one = Tensor::from<float>({}, {1});
+  for (int i = 0; i < 16'000'000; ++i) graph.add_constant(one);
+  EXPECT_TRUE(fails_with(ErrorCode::limit, "more than 16000000 tensors", [&] { graph.add_constant(one); }));
+}
+
+TEST(DISABLED_Huge, ATextHasAtMostAMillionNodes) {
+  std::string text = "input t0: float32[]\n";
+  for (int i = 0; i <= 1'000'000; ++i) text += fmt::format("t{} = exp(t{})\n", i + 1, i);
+  EXPECT_TRUE(fails_with(ErrorCode::limit, "line 1000002: the text has more than", [&] { parse_graph(text); }));
 }
 
 TEST(Rewrite, HandsOnTheNameAndTheSourcesAndDropsWhatDies) {

@@ -193,7 +193,7 @@ TEST(Text, HasLimits) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {repeated("y = if()\n{\n", 10'000), "its bodies are nested more than 64 deep"},
       {"input x: int8[" + repeated("min(1,", 10'000), "a size is nested more than 64 deep"},
-      {"input x: int8[" + repeated("n", 4097) + "]", "the name of a size has 4097 bytes"},
+      {"input x: int8[" + repeated("n", 4097) + "]", "a size has a name of 4097 bytes"},
       {"const c: int8[1" + repeated(",1", 100) + "] = [0]", "101 dimensions"},
       {"const c: int4[1000000,1000] = [0]", "lone values fill more than"},
   };

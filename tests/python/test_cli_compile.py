@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import numpy as np
 import pytest
@@ -138,3 +139,10 @@ def test_qnn_at_another_path_loads_the_binary_unless_its_release_differs(cli, fi
     calls, log = calls_and_log(build="v2.99")
     assert "finalize" in calls and "load_context" not in calls
     assert "this is qnn on SM8650 (QNN v2.99)" in log
+
+
+def test_a_missing_driver_is_an_error_and_no_fallback(cli):
+    command = [cli.path, "compile", DEMO / "shapes.onnx", "-o", cli.folder / "a.ofr", "-d", "nnapi:library=absent.so"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1 and "cannot compile for nnapi" in result.stderr
+    assert "falling back" not in result.stderr

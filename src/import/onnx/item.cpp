@@ -65,8 +65,8 @@ Item packed(const Emitter& emitter, Item item) {
   Values elements{emitter.graph().add_constant(Tensor(item.form.dtype, {0}))};
   Values rows{emitter.graph().add_constant(Tensor(DType::int64, {0, kSequenceColumns}))};
   for (Value* tensor : item.values) {
-    require_supported(tensor->rank() <= kMaxSequenceRank, "a tensor in a sequence has {} dimensions; the most is {}",
-                      tensor->rank(), kMaxSequenceRank);
+    require_supported(tensor->rank() <= kMostSequenceRank, "a tensor in a sequence has {} dimensions; the most is {}",
+                      tensor->rank(), kMostSequenceRank);
     Dims row = tensor->shape();
     row.insert(row.begin(), tensor->rank());
     row.resize(kSequenceColumns, 1);

@@ -91,8 +91,8 @@ class Packed : public Emitter {
 int64_t rank_of(const Item& sequence) {
   require(sequence.form.rank != Form::kNoTensor, "its sequence is always empty");
   require_supported(sequence.form.rank >= 0, "the number of dimensions of the tensors in its sequence is not fixed");
-  require_supported(sequence.form.rank <= kMaxSequenceRank, "a tensor in a sequence has {} dimensions; the most is {}",
-                    sequence.form.rank, kMaxSequenceRank);
+  require_supported(sequence.form.rank <= kMostSequenceRank, "a tensor in a sequence has {} dimensions; the most is {}",
+                    sequence.form.rank, kMostSequenceRank);
   return sequence.form.rank;
 }
 

@@ -39,17 +39,17 @@ Tolerance tolerance_for(const Program& program, const Tensor& expected, bool hal
 }
 
 OpTest compare_output(const Tensor& found, const Tensor& expected, const Tolerance& tolerance) {
-  const auto type_of = [](const Tensor& tensor) { return to_string(Type{tensor.dtype(), to_dims(tensor.shape())}); };
   OpTest result;
   if (!found || type_of(found) != type_of(expected)) {
-    result.reason = fmt::format("it gave {}; expected {}", found ? type_of(found) : "nothing", type_of(expected));
+    result.reason = fmt::format("it gave {}; expected {}", found ? to_string(type_of(found)) : "nothing",
+                                to_string(type_of(expected)));
     return result;
   }
   result.error = checks::distance(found, expected, {.by_element = false});
   const checks::Worst worst = checks::find_worst(found, expected, {});
   if (worst.apart > tolerance.element || *result.error > tolerance.overall) {
     result.reason = fmt::format("a wrong answer: element {} of {} is {:.7g}; expected {:.7g}", worst.place,
-                                type_of(expected), worst.found, worst.expected);
+                                to_string(type_of(expected)), worst.found, worst.expected);
   }
   return result;
 }

@@ -1,5 +1,6 @@
 #include "cpu/constants.h"
 
+#include "base/budget.h"
 #include "base/mapped_file.h"
 #include "cpu/afford.h"
 #include "cpu/evaluate.h"
@@ -32,26 +33,31 @@ bool is_affordable(const Step& step, const Program& program) {
 
 Constants::Constants(const Program& program) : program_(program), recipes_(program.tensors().size()) {
   std::vector<int> steps_behind(recipes_.size());
+  // As float32, all of that growth takes a sixteenth of the memory limit at most.
+  auto spare = static_cast<int64_t>(Account().limit() / 64);
   for (const Step& step : program.steps()) {
     if (step.outputs.size() != 1 || !step.bodies.empty() || !is_deterministic(step.op)) continue;
     if (step.inputs.size() > kMostSteps) continue;
     std::vector<Recipe> inputs;
     int steps = 1;
-    int64_t room = kMostGrowth;
+    int64_t read = 0;
     for (const TensorId input : step.inputs) {
       const Tensor constant = input == kAbsent ? Tensor() : program.tensors()[input].constant;
       if (input != kAbsent && !constant && !recipes_[input]) break;
       inputs.push_back(input == kAbsent || constant ? [constant] { return Tensor(constant); } : recipes_[input]);
       if (input == kAbsent) continue;
       steps += steps_behind[input];
-      room += size_of(program.tensors()[input]);
+      read += size_of(program.tensors()[input]);
     }
     const ProgramTensor& output = program.tensors()[step.outputs[0]];
     const auto* binary = std::get_if<ops::Binary>(&step.op);
     const bool scales = binary && binary->kind == ops::Binary::Kind::mul;
     const bool unfolded = steps > 1 || scales || std::holds_alternative<ops::Dequantize>(step.op);
     if (inputs.size() < step.inputs.size() || !unfolded || steps > kMostSteps) continue;
-    if (!to_static(output.type.shape) || size_of(output) > room || !is_affordable(step, program)) continue;
+    const int64_t growth = std::max<int64_t>(size_of(output) - read, 0);
+    if (!to_static(output.type.shape) || growth > std::min(kMostGrowth, spare) || !is_affordable(step, program))
+      continue;
+    spare -= growth;
     steps_behind[step.outputs[0]] = steps;
     recipes_[step.outputs[0]] = [op = step.op, inputs = std::move(inputs)] {
       std::vector<Tensor> values;

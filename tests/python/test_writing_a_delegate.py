@@ -11,7 +11,7 @@ from small_models import REPOSITORY
 @pytest.mark.skipif(not shutil.which("c++"), reason="there is no compiler")
 def test_the_guides_delegate_builds_and_passes(cli, monkeypatch):
     guide = (REPOSITORY / "docs/writing-a-delegate.md").read_text()
-    source, command = re.search(r"```cpp\n(#include.*?)```\s*```sh\n(.*?)\n", guide, re.DOTALL).groups()
+    source, command = re.search(r"```cpp\n(#include.*?)```.*?```sh\n(.*?)\n", guide, re.DOTALL).groups()
     (cli.folder / "tiny.cpp").write_text(source)
     monkeypatch.setenv("OFFRAMP_INCLUDE_DIR", str(REPOSITORY / "include"))
     subprocess.run(command, shell=True, cwd=cli.folder, check=True)

@@ -3,8 +3,8 @@
 #include "inputs.h"
 #include "model.h"
 #include "print.h"
-#include "text.h"
 #include "stopwatch.h"
+#include "text.h"
 
 namespace offramp::cli {
 

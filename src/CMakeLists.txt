@@ -89,7 +89,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   offramp_instruction_set(neondot ONLY_INTEGERS -march=armv8.2-a+dotprod)
   offramp_instruction_set(neoni8mm ONLY_INTEGERS -march=armv8.2-a+dotprod+i8mm)
   # Every such processor has NEON, so a model runs on the scalar set only where OFFRAMP_ISA asks for it.
-  target_compile_options(offramp_kernels_scalar PRIVATE $<$<AND:$<CONFIG:Release>,$<BOOL:${OFFRAMP_RUNTIME_ONLY}>>:-O2>)
+  target_compile_options(offramp_kernels_scalar PRIVATE $<$<AND:$<CONFIG:Release>,$<BOOL:${OFFRAMP_RUNTIME_ONLY}>>:-Os>)
   # With this pass, g++ 12 keeps most of an integer tile's sums on the stack.
   foreach(isa neon neondot neoni8mm)
     target_compile_options(offramp_kernels_${isa} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)

@@ -14,7 +14,7 @@ namespace offramp::delegate {
 /// any other a call to it would hang or abort.
 class Home {
  public:
-  explicit constexpr Home(const char* driver) : driver_(driver) {}
+  explicit constexpr Home(const char* driver) noexcept : driver_(driver) {}
 
   bool is_left() const { return process_ != 0 && process_ != getpid(); }
 

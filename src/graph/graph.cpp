@@ -61,7 +61,7 @@ std::vector<const Operand*> operands(const Values& values) { return {values.begi
 
 size_t heap_bytes(const std::vector<std::string>& names) {
   size_t bytes = 0;
-  for (const std::string& name : names) bytes += sizeof(name) + name.size();
+  for (const std::string& name : names) bytes += sizeof(std::string) + name.size();
   return bytes;
 }
 

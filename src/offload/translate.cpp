@@ -39,7 +39,7 @@ class Translator {
       if (nodes.empty()) return "";
       add(nodes);
     } catch (const Error& error) {
-      const std::string reason = as_reason(error);
+      std::string reason = as_reason(error);
       for (const Step* follower : group.tail) refused_with_[follower] = reason;
       return reason;
     }

@@ -11,6 +11,7 @@
 namespace offramp {
 
 /// Made beforehand, since throwing a copy needs no memory.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 inline const Error kOutOfMemory(ErrorCode::limit, "out of memory");
 
 /// Turns what the standard library throws, where the system lacks something, into an Error.

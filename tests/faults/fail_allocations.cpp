@@ -22,7 +22,8 @@ std::atomic<bool> keeps_failing = false;
 std::atomic<bool> has_failed = false;
 
 void* try_to_allocate(size_t bytes, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) {
-  if ((keeps_failing && has_failed) || (allocations_left >= 0 && allocations_left-- == 0)) {
+  const int64_t left = allocations_left >= 0 ? allocations_left.fetch_sub(1) : -1;
+  if (left == 0 || (keeps_failing && has_failed)) {
     has_failed = true;
     return nullptr;
   }

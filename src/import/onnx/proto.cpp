@@ -21,7 +21,7 @@ class Reader : public protozero::pbf_reader {
  public:
   Reader(protozero::data_view bytes, Effort& effort) : pbf_reader(bytes), effort_(effort) {}
 
-  Reader get_message() {
+  Reader get_counted() {
     effort_.spend(2);
     return {get_view(), effort_};
   }
@@ -104,7 +104,7 @@ void read(Reader reader, TensorProto& tensor) {
       case sized(11): read_integers(reader, tensor.int_data); break;
       case sized(8): tensor.name = read_text(reader); break;
       case sized(9): tensor.raw_data = read_text(reader); break;
-      case sized(13): read(reader.get_message(), tensor.external_data.emplace_back()); break;
+      case sized(13): read(reader.get_counted(), tensor.external_data.emplace_back()); break;
       case varint(14): tensor.external = reader.get_int64() == 1; break;
       default: reader.skip();
     }
@@ -115,8 +115,8 @@ void read_sparse(Reader reader, TensorProto& tensor) {
   tensor.sparse = true;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
-      case sized(1): read(reader.get_message(), tensor); break;
-      case sized(2): read(reader.get_message(), made(tensor.sparse_indices)); break;
+      case sized(1): read(reader.get_counted(), tensor); break;
+      case sized(2): read(reader.get_counted(), made(tensor.sparse_indices)); break;
       case varint(3):
       case sized(3): read_integers(reader, tensor.dense_dims); break;
       default: reader.skip();
@@ -134,19 +134,19 @@ void read(Reader reader, AttributeProto& attribute, int depth) {
       case fixed32(2): attribute.real = reader.get_float(); break;
       case varint(3): attribute.integer = reader.get_int64(); break;
       case sized(4): attribute.text = read_text(reader); break;
-      case sized(5): read(reader.get_message(), made(attribute.tensor)); break;
-      case sized(6): read(reader.get_message(), made(attribute.graph), depth + 1); break;
+      case sized(5): read(reader.get_counted(), made(attribute.tensor)); break;
+      case sized(6): read(reader.get_counted(), made(attribute.graph), depth + 1); break;
       case fixed32(7): attribute.reals.push_back(reader.get_float()); break;
       case sized(7):
         for (const float value : reader.get_packed_float()) attribute.reals.push_back(value);
         break;
       case varint(8):
       case sized(8): read_integers(reader, attribute.integers); break;
-      case sized(14): read_type(reader.get_message(), made(attribute.value_type)); break;
+      case sized(14): read_type(reader.get_counted(), made(attribute.value_type)); break;
       case sized(9): attribute.texts.push_back(read_text(reader)); break;
       case varint(20): attribute.type = static_cast<AttributeProto::Type>(reader.get_enum()); break;
       case sized(21): attribute.reference = read_text(reader); break;
-      case sized(22): read_sparse(reader.get_message(), made(attribute.tensor)); break;
+      case sized(22): read_sparse(reader.get_counted(), made(attribute.tensor)); break;
       default: reader.skip();
     }
   }
@@ -159,7 +159,7 @@ void read(Reader reader, NodeProto& node, int depth) {
       case sized(2): node.outputs.push_back(read_text(reader)); break;
       case sized(3): node.name = read_text(reader); break;
       case sized(4): node.op_type = read_text(reader); break;
-      case sized(5): read(reader.get_message(), node.attributes.emplace_back(), depth); break;
+      case sized(5): read(reader.get_counted(), node.attributes.emplace_back(), depth); break;
       case sized(7): node.domain = read_domain(reader); break;
       case sized(8): node.overload = read_text(reader); break;
       default: reader.skip();
@@ -185,8 +185,8 @@ void read_tensor_type(Reader reader, ValueInfoProto& info) {
       info.data_type = reader.get_int64();
     } else if (reader.tag_and_type() == sized(2)) {
       info.shape.emplace();
-      for (Reader shape = reader.get_message(); shape.next(1, pbf_wire_type::length_delimited);) {
-        read(shape.get_message(), info.shape->emplace_back());
+      for (Reader shape = reader.get_counted(); shape.next(1, pbf_wire_type::length_delimited);) {
+        read(shape.get_counted(), info.shape->emplace_back());
       }
     } else {
       reader.skip();
@@ -201,18 +201,18 @@ void read_wrapped_type(Reader reader, ValueInfoProto& info, bool& wrapper) {
     return;
   }
   wrapper = true;
-  if (reader.next(1, pbf_wire_type::length_delimited)) read_type(reader.get_message(), info);
+  if (reader.next(1, pbf_wire_type::length_delimited)) read_type(reader.get_counted(), info);
 }
 
 void read_type(Reader reader, ValueInfoProto& info) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
-      case sized(1): read_tensor_type(reader.get_message(), info); continue;
-      case sized(4): read_wrapped_type(reader.get_message(), info, info.sequence); continue;
+      case sized(1): read_tensor_type(reader.get_counted(), info); continue;
+      case sized(4): read_wrapped_type(reader.get_counted(), info, info.sequence); continue;
       case sized(5): info.kind = "map"; break;
       case sized(7): info.kind = "opaque"; break;
       case sized(8): info.kind = "sparse tensor"; break;
-      case sized(9): read_wrapped_type(reader.get_message(), info, info.optional); continue;
+      case sized(9): read_wrapped_type(reader.get_counted(), info, info.optional); continue;
       default: break;
     }
     reader.skip();
@@ -223,7 +223,7 @@ void read(Reader reader, ValueInfoProto& info) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case sized(1): info.name = read_text(reader); break;
-      case sized(2): read_type(reader.get_message(), info); break;
+      case sized(2): read_type(reader.get_counted(), info); break;
       default: reader.skip();
     }
   }
@@ -233,11 +233,11 @@ void read(Reader reader, GraphProto& graph, int depth) {
   check_nesting(depth);
   while (reader.next()) {
     switch (reader.tag_and_type()) {
-      case sized(1): read(reader.get_message(), graph.nodes.emplace_back(), depth); break;
-      case sized(5): read(reader.get_message(), graph.initializers.emplace_back()); break;
-      case sized(11): read(reader.get_message(), graph.inputs.emplace_back()); break;
-      case sized(12): read(reader.get_message(), graph.outputs.emplace_back()); break;
-      case sized(15): read_sparse(reader.get_message(), graph.initializers.emplace_back()); break;
+      case sized(1): read(reader.get_counted(), graph.nodes.emplace_back(), depth); break;
+      case sized(5): read(reader.get_counted(), graph.initializers.emplace_back()); break;
+      case sized(11): read(reader.get_counted(), graph.inputs.emplace_back()); break;
+      case sized(12): read(reader.get_counted(), graph.outputs.emplace_back()); break;
+      case sized(15): read_sparse(reader.get_counted(), graph.initializers.emplace_back()); break;
       default: reader.skip();
     }
   }
@@ -259,10 +259,10 @@ void read(Reader reader, FunctionProto& function) {
       case sized(1): function.name = read_text(reader); break;
       case sized(4): function.body.inputs.push_back(reader.get_name()); break;
       case sized(5): function.body.outputs.push_back(reader.get_name()); break;
-      case sized(7): read(reader.get_message(), function.body.nodes.emplace_back(), 0); break;
-      case sized(9): read(reader.get_message(), function.opsets.emplace_back()); break;
+      case sized(7): read(reader.get_counted(), function.body.nodes.emplace_back(), 0); break;
+      case sized(9): read(reader.get_counted(), function.opsets.emplace_back()); break;
       case sized(10): function.domain = read_domain(reader); break;
-      case sized(11): read(reader.get_message(), function.defaults.emplace_back(), 0); break;
+      case sized(11): read(reader.get_counted(), function.defaults.emplace_back(), 0); break;
       case sized(13): function.overload = read_text(reader); break;
       default: reader.skip();
     }
@@ -276,9 +276,9 @@ bool read(Reader reader, ModelProto& model) {
     switch (reader.tag_and_type()) {
       case varint(1): model.ir_version = reader.get_int64(); break;
       case sized(2): model.producer = read_text(reader); break;
-      case sized(7): has_graph = true, read(reader.get_message(), model.graph, 0); break;
-      case sized(8): read(reader.get_message(), model.opsets.emplace_back()); break;
-      case sized(25): read(reader.get_message(), model.functions.emplace_back()); break;
+      case sized(7): has_graph = true, read(reader.get_counted(), model.graph, 0); break;
+      case sized(8): read(reader.get_counted(), model.opsets.emplace_back()); break;
+      case sized(25): read(reader.get_counted(), model.functions.emplace_back()); break;
       default: reader.skip();
     }
   }

@@ -171,6 +171,7 @@ race: build zoo
 	$(WITH_PACKAGE) $(BIN)/python bench/opening.py --rounds 5
 	$(WITH_PACKAGE) $(BIN)/python bench/batches.py --rounds 5
 	$(WITH_PACKAGE) $(BIN)/python bench/overhead.py
+	$(WITH_PACKAGE) $(BIN)/python bench/growth.py
 
 clean:
 	rm -rf build .venv

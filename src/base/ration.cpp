@@ -5,14 +5,13 @@
 namespace offramp {
 namespace {
 
-constexpr double kBasicWork = 1 << 30;
 constexpr double kWorkForAByte = 64;
 
 thread_local Ration* innermost_ration = nullptr;
 
 }  // namespace
 
-Ration::Ration() : outer_(std::exchange(innermost_ration, this)), left_(kBasicWork) {}
+Ration::Ration(double work) : outer_(std::exchange(innermost_ration, this)), left_(work) {}
 
 Ration::~Ration() { innermost_ration = outer_; }
 

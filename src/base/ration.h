@@ -5,12 +5,14 @@
 namespace offramp {
 
 /// How much one call may compute ahead of a run, since no timeout applies while a model opens. It is some seconds'
-/// work, and more in proportion to the files that the call reads. Work counts in bytes read or written.
+/// work, and more in proportion to the weights that the call reads. Work counts in bytes read or written.
 ///
 /// The innermost that lives on a thread is the one in use. Without any, each piece of work has a whole one to itself.
 class Ration {
  public:
-  Ration();
+  static constexpr double kBasicWork = 1 << 30;
+
+  explicit Ration(double work = kBasicWork);
   Ration(const Ration&) = delete;
   ~Ration();
 

@@ -23,11 +23,12 @@ double work_of(const Op& op, std::span<const Slot> inputs, std::span<const Slot>
   return is_one_of<ops::TopK, ops::DFT, ops::Resize, ops::GridSample>(op) ? 16 * work : work;
 }
 
-/// Half of the limit is kept for what is not optional. Shapes and other small results always fit.
+/// Folded weights take as much again once they are packed, and half of the limit is kept for the run. Shapes and other
+/// small results always fit.
 bool has_room_for(double bytes) {
   constexpr double kSmall = 1 << 14;
   const Account account;
-  return bytes <= kSmall || static_cast<double>(account.taken()) + bytes <= static_cast<double>(account.limit()) / 2;
+  return bytes <= kSmall || static_cast<double>(account.taken()) + bytes <= static_cast<double>(account.limit()) / 4;
 }
 
 }  // namespace

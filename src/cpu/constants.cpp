@@ -33,7 +33,7 @@ bool is_affordable(const Step& step, const Program& program) {
 
 Constants::Constants(const Program& program) : program_(program), recipes_(program.tensors().size()) {
   std::vector<int> steps_behind(recipes_.size());
-  // As float32, all of that growth takes a sixteenth of the memory limit at most.
+  // As float32, one program grows so by a sixteenth of the memory limit at most.
   auto spare = static_cast<int64_t>(Account().limit() / 64);
   for (const Step& step : program.steps()) {
     if (step.outputs.size() != 1 || !step.bodies.empty() || !is_deterministic(step.op)) continue;

@@ -21,7 +21,7 @@ class Copier {
   Copier(const Units& units, bool half_precision) : units_(units), half_precision_(half_precision) {}
 
   Excerpt copy(const std::vector<size_t>& members) {
-    excerpt_.graph.set_folder(passes::fold_on_cpu);
+    excerpt_.graph.set_folder(passes::fold_if_cheap);
     for (const size_t unit : members) {
       excerpt_.graph.set_origin({units_[unit].step().name}, "value");
       for (const Step* step : units_[unit].steps) add_step(*step);

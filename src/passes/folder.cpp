@@ -33,8 +33,8 @@ std::vector<Tensor> fold_within_ration(const Op& op, Operands inputs, const std:
   }
 }
 
-std::vector<Tensor> fold_on_cpu(const Op& op, Operands inputs, const std::vector<Operand>& outputs) {
-  const Ration own;
+std::vector<Tensor> fold_if_cheap(const Op& op, Operands inputs, const std::vector<Operand>& outputs) {
+  const Ration own(1 << 24);
   for (const Operand* input : inputs) Ration::earn(input ? input->constant.byte_size() : 0);
   return fold_within_ration(op, inputs, outputs);
 }

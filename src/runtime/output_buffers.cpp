@@ -54,10 +54,10 @@ std::vector<Tensor> OutputBuffers::deliver(std::vector<Tensor> outputs) const {
   for (const Target& target : targets_) {
     const Tensor& output = outputs[target.place.index];
     if (output.byte_size() <= target.buffer->bytes.size() || is_absent(target)) continue;
-    throw Stopped(ErrorCode::invalid_input,
-                  fmt::format("the output {} is {}{} and needs {} bytes; its buffer has {}",
-                              quote_if_needed(target.buffer->name), to_string(output.dtype()),
-                              to_string(output.shape()), output.byte_size(), target.buffer->bytes.size()));
+    throw Stopped(
+        ErrorCode::invalid_input,
+        fmt::format("the output {} is {} and needs {} bytes; its buffer has {}", quote_if_needed(target.buffer->name),
+                    to_string(type_of(output)), output.byte_size(), target.buffer->bytes.size()));
   }
   for (const Target& target : targets_) {
     Tensor& output = outputs[target.place.index];
@@ -66,6 +66,11 @@ std::vector<Tensor> OutputBuffers::deliver(std::vector<Tensor> outputs) const {
     output = view.move_to(target.buffer->bytes.data());
   }
   return outputs;
+}
+
+bool lie_over_inputs(const std::vector<OutputBuffer>& buffers, const std::vector<NamedTensor>& inputs) {
+  return std::ranges::any_of(buffers,
+                             [&](const OutputBuffer& buffer) { return overlaps_an_input(buffer.bytes, inputs); });
 }
 
 }  // namespace offramp

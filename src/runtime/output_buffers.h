@@ -29,4 +29,6 @@ class OutputBuffers {
   std::vector<std::span<std::byte>> destinations_;
 };
 
+bool lie_over_inputs(const std::vector<OutputBuffer>& buffers, const std::vector<NamedTensor>& inputs);
+
 }  // namespace offramp

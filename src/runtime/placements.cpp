@@ -12,6 +12,13 @@ bool draws_at_random(const Program& program) {
   return any_step(program, [](const Program&, const Step& step) { return is_one_of<ops::Random>(step.op); });
 }
 
+bool draws_from_a_seed(const Program& program) {
+  return any_step(program, [](const Program&, const Step& step) {
+    const auto* random = std::get_if<ops::Random>(&step.op);
+    return random && random->seeded;
+  });
+}
+
 }  // namespace
 
 Placements::Placed::Placed(Grounds grounds, offload::Placement placement, Placements& owner)
@@ -143,7 +150,12 @@ std::optional<std::vector<Tensor>> Placements::run_checked(Placed& placed, const
 std::vector<Tensor> Placements::run(const std::vector<Tensor>& inputs, const RunControl& control) {
   const int every = machine_.policy.verify_every;
   const bool checks_all = every > 0 && ++runs_ % every == 0;
-  return with_placement(inputs, [&](Placed& placed) { return run_checked(placed, inputs, control, checks_all); });
+  try {
+    return with_placement(inputs, [&](Placed& placed) { return run_checked(placed, inputs, control, checks_all); });
+  } catch (...) {
+    if (every > 0) --runs_;  // so that the next one makes its check
+    throw;
+  }
 }
 
 Explanation Placements::profile(const std::vector<Tensor>& inputs, const RunControl& control) {
@@ -162,6 +174,8 @@ Explanation Placements::explain() const {
   return explain_steps(Executable(program_, machine_.kernels, machine_.pool),
                        {.other_reason = "the model has dynamic shapes, so it is placed when it is run"});
 }
+
+bool Placements::can_repeat() const { return !draws_from_a_seed(program_); }
 
 bool Placements::shed() {
   if (on_cpu_) return on_cpu_->executor.shed();

@@ -22,6 +22,8 @@ class Placements {
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunControl& control = {});
   Explanation profile(const std::vector<Tensor>& inputs, const RunControl& control = {});
   Explanation explain() const;
+  /// Whether a run that has failed can start again with no trace in its answer.
+  bool can_repeat() const;
   /// As `Executor::shed`, and it drops the older placements too.
   bool shed();
 

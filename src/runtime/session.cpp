@@ -96,17 +96,17 @@ class Session::Impl {
     return {.destinations = buffers.destinations(), .warm_up = options.warm_up || is_on_zeros};
   }
 
-  /// Tries once more past a limit, if the Session can give up memory that it keeps only to be quicker. `action` must
-  /// change nothing where it fails.
-  template <class Action>
-  auto making_room(const Action& action) {
+  /// Past a limit, the Session gives up the memory that it keeps only to be quicker. If there was any, and `can_repeat`
+  /// says so, it tries once more.
+  template <class Action, class Condition>
+  auto making_room(const Action& action, const Condition& can_repeat) {
     try {
       return action();
     } catch (const Error& error) {
       if (error.code() != ErrorCode::limit) throw;
       bool freed = false;
       for (Function& function : functions) freed |= function.variants.shed();
-      if (!freed) throw;
+      if (!freed || !can_repeat()) throw;
     }
     return action();
   }
@@ -123,7 +123,11 @@ class Session::Impl {
       const OutputBuffers buffers(interface, options.outputs, inputs);
       return function.variants.run(tensors, [&](CompiledEntry& entry) { return action(entry, tensors, buffers); });
     };
-    return supervisor.call(bind_and_act, options);
+    const auto can_repeat = [&] {
+      return functions[find(options.entry)].general.placements.can_repeat() &&
+             !lie_over_inputs(options.outputs, inputs);
+    };
+    return supervisor.call([&] { return making_room(bind_and_act, can_repeat); }, options);
   }
 
   const Supervisor supervisor;
@@ -163,8 +167,7 @@ std::string_view Session::instruction_set() const { return impl_->machine.kernel
 
 std::vector<NamedTensor> Session::run(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
   const auto run = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers& buffers) {
-    const RunControl control = impl_->control_for(inputs, options, buffers);
-    std::vector<Tensor> outputs = impl_->making_room([&] { return entry.placements.run(tensors, control); });
+    std::vector<Tensor> outputs = entry.placements.run(tensors, impl_->control_for(inputs, options, buffers));
     return entry.interface.collect(buffers.deliver(std::move(outputs)), impl_->variables);
   };
   return impl_->with_inputs(inputs, options, run);
@@ -188,8 +191,7 @@ Explanation Session::explain(std::string_view entry) const {
 
 Explanation Session::profile(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
   const auto profile = [&](CompiledEntry& entry, const std::vector<Tensor>& tensors, const OutputBuffers& buffers) {
-    const RunControl control = impl_->control_for(inputs, options, buffers);
-    return impl_->making_room([&] { return entry.placements.profile(tensors, control); });
+    return entry.placements.profile(tensors, impl_->control_for(inputs, options, buffers));
   };
   return impl_->with_inputs(inputs, options, profile);
 }

@@ -43,7 +43,8 @@ class Variants {
         keep(inputs, variant);
         return result;
       } catch (const Error& error) {
-        variant = error.code() == ErrorCode::invalid_input ? compile_for(inputs, choice) : nullptr;
+        if (error.code() != ErrorCode::invalid_input) throw;
+        variant = compile_for(inputs, choice);
         if (variant) continue;
         // Sizes that differ are the likelier cause, and the clearer message.
         general_.interface.check_sizes(inputs);

@@ -86,7 +86,7 @@ std::vector<Case> all_cases() {
 
 Graph graph_for(const Sample& sample) {
   Graph graph = thaw(sample.program);
-  graph.set_folder(passes::fold_on_cpu);
+  graph.set_folder(passes::fold_if_cheap);
   return graph;
 }
 

@@ -12,6 +12,7 @@ import contextlib
 import json
 import math
 import os
+import re
 import resource
 import signal
 import sys
@@ -114,7 +115,7 @@ def try_all(cases) -> collections.Counter:
 
 
 def corpus_cases(corpus: Path, count: int, pattern: str = ""):
-    entries = [entry for entry in json.loads((corpus / "models.json").read_text()) if pattern in entry["file"]]
+    entries = [entry for entry in json.loads((corpus / "models.json").read_text()) if re.search(pattern, entry["file"])]
     for number, entry in enumerate(entries):
         content, valid = (corpus / entry["file"]).read_bytes(), zoo.corpus_inputs(entry, 0)
         forms = [(entry["file"], content, structure_of(content))] * 3

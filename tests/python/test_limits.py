@@ -83,6 +83,42 @@ def test_one_entry_gives_up_its_memory_for_another():
         assert session.run({"shape": np.array([10 * MIB])}, entry)["y"] == 0
 
 
+def test_an_input_that_is_copied_finds_room():
+    large = with_weights("(int64[1] shape) => (y) { t = ConstantOfShape(shape) y = ReduceMax(t) }")
+    joined = with_weights("(seq(float[n]) x) => (y) { y = ConcatFromSequence<axis = 0>(x) }")
+    session = offramp.Session({"large": large, "joined": joined}, memory_limit=64 * MIB)
+    session.run({"shape": np.array([15 * MIB])}, "large")
+    assert session.run({"x": [np.ones(MIB // 4, "f")] * 8}, "joined")["y"].sum() == 2 * MIB
+
+
+def test_a_limit_in_a_variant_is_not_blamed_on_its_sizes():
+    model = with_weights("(float[n] a, float[n] b) => (y) { y = Concat<axis = 0>(a, b) }")
+    session = offramp.Session(model, memory_limit=4 * MIB)
+    past_a_limit(session.run, {"a": np.ones(MIB, "f"), "b": np.ones(3, "f")})
+
+
+def test_a_seeded_run_is_not_repeated_unseen():
+    text = """(int64[1] shape) => (r, y) {
+      r = RandomUniform<shape = [3], seed = 1.0>() t = ConstantOfShape(shape) y = ReduceMax(t)
+    }"""
+    session = offramp.Session(dict.fromkeys("ab", with_weights(text)), memory_limit=64 * MIB)
+    inputs = {"shape": np.array([10 * MIB])}
+    session.run(inputs, "a")
+    past_a_limit(session.run, inputs, "b")
+    assert session.run(inputs, "b")["y"] == 0
+
+
+def test_folded_weights_leave_room_to_pack_them(tmp_path):
+    layer = "c{0} = Cast<to = 1>(w{0}) m{0} = MatMul(t{0}, c{0}) t{1} = Abs(m{0})".format
+    text = f"(float[1, 512] t0) => (t24) {{ {' '.join(layer(i, i + 1) for i in range(24))} }}"
+    weights = {f"w{i}": np.roll(np.eye(512, dtype="f2"), i + 1, 1) for i in range(24)}
+    (tmp_path / "halves.onnx").write_bytes(with_weights(text, **weights))
+    x = np.arange(512, dtype="f")[None]
+    for limit in (8, 16, 32):
+        session = offramp.Session(tmp_path / "halves.onnx", memory_limit=limit * MIB)
+        np.testing.assert_array_equal(session.run({"t0": x})["t24"], np.roll(x, 300))
+
+
 def test_the_old_plans_of_many_bodies_make_room():
     branch = "g () => (float[n] r{0}_{1}) {{ r{0}_{1} = {1}(t{0}) }}".format
     nodes = [f"t{i + 1} = If<then_branch = {branch(i, 'Neg')}, else_branch = {branch(i, 'Abs')}>(c)" for i in range(32)]
@@ -156,6 +192,17 @@ def test_all_entries_share_one_ration():
     assert kernels[0] == [] and len(kernels[1]) == 1 and kernels[1] == kernels[2] != ["planned"]
 
 
+def test_compiling_and_placing_keep_to_the_ration(tmp_path, find_driver):
+    """Each pool is two thirds of it."""
+    pool = "t{1} = MaxPool<kernel_shape = [211, 211], pads = [105, 105, 105, 105]>(t{0})".format
+    text = f"() => (t4) {{ t0 = ConstantOfShape(shape) {' '.join(pool(i, i + 1) for i in range(4))} }}"
+    model = with_weights(text, shape=[1, 1024, 4, 4])
+    offramp.compile(model, tmp_path / "pools.ofr")
+    placed = offramp.Session(model, delegates=f"nnapi:library={find_driver('nnapi')}")
+    for session in (offramp.Session(tmp_path / "pools.ofr"), placed):
+        assert sum("pool" in node["op"] for node in session.explain()["nodes"]) >= 2
+
+
 def test_long_work_on_constants_is_left_to_the_run():
     text = "() => (y) { y = Conv<pads = [511, 511, 511, 511], strides = [3, 3]>(x, x) }"
     session = offramp.Session(with_weights(text, x=np.ones((1, 1, 512, 512), "f")))
@@ -191,7 +238,7 @@ for length in range(2000, 0, -1):
 
 def test_damaged_corpus_models_give_a_result_or_an_error(corpus):
     def try_some():
-        counts = damage.try_all(damage.corpus_cases(corpus, 60, "vad"))
+        counts = damage.try_all(damage.corpus_cases(corpus, 60, "vad|tiny-kws|precise-gru"))
         assert set(counts) <= set(damage.VERDICTS) and counts["ran"] > 0 and counts["refused to open"] > 0
 
     in_a_child(try_some)

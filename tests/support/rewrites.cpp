@@ -84,7 +84,7 @@ Graph graph_of(std::string_view text) {
   std::vector<std::string> lines = lines_of(text);
   for (uint32_t i = 0; i < lines.size(); ++i) lines[i] = fill_random(lines[i], 1000 + i);
   Graph graph = parse_graph(join(lines, "\n"));
-  graph.set_folder(passes::fold_on_cpu);
+  graph.set_folder(passes::fold_within_ration);
   return graph;
 }
 

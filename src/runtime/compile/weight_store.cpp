@@ -18,7 +18,7 @@ constexpr double kMostGrowthByTransforms = 2.45;
 
 /// The passes leave large weights' scales to the packing, from which they could not be recovered.
 void fold_scales(Graph& graph) {
-  graph.set_folder(passes::fold_on_cpu);
+  graph.set_folder(passes::fold_within_ration);
   graph.rewrite_many([&](Node& node) -> Values {
     for (Graph& body : node.bodies) fold_scales(body);
     const bool is_known =

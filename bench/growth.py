@@ -1,6 +1,6 @@
 """How opening a model grows with its nodes, and memory with runs and with shapes.
 
-growth.py [--nodes 10000 100000]
+growth.py [FORM...] [--nodes 10000 100000] [--rounds N]
 """
 
 import argparse
@@ -87,7 +87,7 @@ def resident_mib() -> float:
 
 
 def memory_over(rows: list[int]) -> str:
-    """After the first tenth of the runs, and after all."""
+    """After a tenth of the runs, half, and all."""
     session = offramp.Session(model_of(chain(20)), threads=2)
     readings = []
     for run, count in enumerate(rows, 1):
@@ -99,17 +99,18 @@ def memory_over(rows: list[int]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--nodes", type=int, nargs=2, default=[10_000, 100_000])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--nodes", type=int, nargs="+", default=[10_000, 100_000, 300_000])
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("forms", nargs="*", default=[form.__name__ for form in FORMS])
     arguments = parser.parse_args()
     print("runs:  ", memory_over([4] * 100_000))
-    print("shapes:", memory_over(list(range(5000, 0, -1))))
+    print("shapes:", memory_over(list(range(1000, 0, -1))))
+    print("shapes:", memory_over(list(range(20_000, 0, -1))))
     for form in (form for form in FORMS if form.__name__ in arguments.forms):
         cases = [(model_of(parts), parts[1]) for parts in map(form, arguments.nodes)]
         times = [[seconds_to_first_answer(*case) for case in cases] for _ in range(arguments.rounds)]
-        few, many = np.min(times, axis=0)
-        print(f"{form.__name__:14}{few:7.2f} s{many:7.2f} s   {many / few:.1f} times as long", flush=True)
+        per_node = np.min(times, axis=0) / arguments.nodes * 1e6
+        print(f"{form.__name__:14}", *(f"{value:6.0f}" for value in per_node), " microseconds a node", flush=True)
 
 
 if __name__ == "__main__":

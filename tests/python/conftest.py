@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import signal
 import subprocess
 import sysconfig
 from dataclasses import dataclass
@@ -16,6 +17,11 @@ import offramp
 
 def pytest_addoption(parser):
     parser.addoption("--command", type=Path, help="the offramp command to test; by default, the package's own")
+
+
+def pytest_configure():
+    # A shell's background job starts with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass

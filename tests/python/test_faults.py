@@ -208,12 +208,7 @@ def let_a_handler_return():
     [interrupt_a_run, interrupt_one_op, interrupt_the_wait_for_a_worker, interrupt_opening, let_a_handler_return],
 )
 def test_ctrl_c(scene):
-    def with_pythons_handler():
-        # A shell's background job starts with the signal ignored.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        scene()
-
-    in_a_child(with_pythons_handler)
+    in_a_child(scene)
 
 
 def test_a_session_works_on_both_sides_of_a_fork():

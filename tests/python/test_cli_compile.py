@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 
 import numpy as np
 import pytest
@@ -142,7 +141,6 @@ def test_qnn_at_another_path_loads_the_binary_unless_its_release_differs(cli, fi
 
 
 def test_a_missing_driver_is_an_error_and_no_fallback(cli):
-    command = [cli.path, "compile", DEMO / "shapes.onnx", "-o", cli.folder / "a.ofr", "-d", "nnapi:library=absent.so"]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = cli.run("compile", DEMO / "shapes.onnx", "-o", "a.ofr", "-d", "nnapi:library=absent.so")
     assert result.returncode == 1 and "cannot compile for nnapi" in result.stderr
     assert "falling back" not in result.stderr

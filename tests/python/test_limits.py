@@ -76,17 +76,19 @@ def test_neither_kept_outputs_nor_old_plans_use_up_memory_limit():
     assert sum(y.nbytes for y in kept) > 100 * MIB
 
 
+def large_inside():
+    return with_weights("(int64[1] shape) => (y) { t = ConstantOfShape(shape) y = ReduceMax(t) }")
+
+
 def test_one_entry_gives_up_its_memory_for_another():
-    model = with_weights("(int64[1] shape) => (y) { t = ConstantOfShape(shape) y = ReduceMax(t) }")
-    session = offramp.Session({"a": model, "b": model}, memory_limit=64 * MIB)
+    session = offramp.Session(dict.fromkeys("ab", large_inside()), memory_limit=64 * MIB)
     for entry in "abab":
         assert session.run({"shape": np.array([10 * MIB])}, entry)["y"] == 0
 
 
 def test_an_input_that_is_copied_finds_room():
-    large = with_weights("(int64[1] shape) => (y) { t = ConstantOfShape(shape) y = ReduceMax(t) }")
     joined = with_weights("(seq(float[n]) x) => (y) { y = ConcatFromSequence<axis = 0>(x) }")
-    session = offramp.Session({"large": large, "joined": joined}, memory_limit=64 * MIB)
+    session = offramp.Session({"large": large_inside(), "joined": joined}, memory_limit=64 * MIB)
     session.run({"shape": np.array([15 * MIB])}, "large")
     assert session.run({"x": [np.ones(MIB // 4, "f")] * 8}, "joined")["y"].sum() == 2 * MIB
 

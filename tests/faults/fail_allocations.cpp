@@ -5,6 +5,10 @@
 // Where a task makes more allocations than TRIALS, an even spread of them is tried. An output named next_X is fed back
 // to X. This is a program of its own, since it replaces `operator new`. tests/python/test_faults.py runs it.
 
+#include <dlfcn.h>
+#include <execinfo.h>
+
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <new>
@@ -21,11 +25,23 @@ std::atomic<int64_t> allocations_left = -1;
 std::atomic<bool> keeps_failing = false;
 std::atomic<bool> has_failed = false;
 
+/// The test drivers stand in for C libraries, whose callers expect no exception.
+bool is_in_a_test_driver() {
+  std::array<void*, 64> frames{};
+  return std::any_of(frames.begin(), frames.begin() + backtrace(frames.data(), frames.size()), [](void* frame) {
+    Dl_info info{};
+    return dladdr(frame, &info) && std::string_view(info.dli_fname).find("/test-drivers/") != std::string_view::npos;
+  });
+}
+
 void* try_to_allocate(size_t bytes, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) {
   const int64_t left = allocations_left >= 0 ? allocations_left.fetch_sub(1) : -1;
   if (left == 0 || (keeps_failing && has_failed)) {
-    has_failed = true;
-    return nullptr;
+    if (!is_in_a_test_driver()) {
+      has_failed = true;
+      return nullptr;
+    }
+    allocations_left = left;
   }
   void* memory = nullptr;
   return posix_memalign(&memory, static_cast<size_t>(alignment), bytes) == 0 ? memory : nullptr;

@@ -74,10 +74,16 @@ def test_a_failed_allocation_with_a_compiled_model(cli):
     fail_allocations(cli, cli.folder / "model.ofr")
 
 
+LAYER = with_weights("(float[1, 4] x) => (y) { p = MatMul(x, w) y = Relu(p) }", w=np.eye(4, dtype="f"))
+
+
 def test_a_failed_allocation_with_a_plug_in(cli):
-    text = "(float[1, 4] x) => (y) { p = MatMul(x, w) y = Relu(p) }"
-    model = save(cli.folder, with_weights(text, w=np.eye(4, dtype="f")))
-    fail_allocations(cli, model, cli.path.parents[1] / "examples/delegate/toy.so")
+    fail_allocations(cli, save(cli.folder, LAYER), cli.path.parents[1] / "examples/delegate/toy.so")
+
+
+@pytest.mark.parametrize("name", ["nnapi", "nnrt", "hiai"])
+def test_a_failed_allocation_with_a_delegate(cli, find_driver, name):
+    fail_allocations(cli, save(cli.folder, LAYER), f"{name}:library={find_driver(name)}")
 
 
 def endless():

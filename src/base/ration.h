@@ -5,7 +5,7 @@
 namespace offramp {
 
 /// How much one call may compute ahead of a run, since no timeout applies while a model opens. It is some seconds'
-/// work, and more in proportion to the weights that the call reads. Work counts in bytes read or written.
+/// work, and more in proportion to the files that the model comes from. Work counts in bytes read or written.
 ///
 /// The innermost that lives on a thread is the one in use. Without any, each piece of work has a whole one to itself.
 class Ration {
@@ -17,12 +17,15 @@ class Ration {
   ~Ration();
 
   static void earn(size_t bytes_of_weights);
+  /// All that it has had, spent or not.
+  static double granted();
   /// Says whether that much was left.
   static bool spend(double work);
 
  private:
   Ration* const outer_;
-  double left_;
+  double granted_;
+  double spent_ = 0;
 };
 
 }  // namespace offramp

@@ -16,6 +16,7 @@ class File {
   /// Bytes that are not aligned to `kAlignment` are copied.
   explicit File(SharedBytes bytes);
 
+  size_t size() const { return bytes_.view.size(); }
   CompiledInfo info() const;
   /// Its graphs are optimised already.
   Model model() const;

@@ -40,9 +40,12 @@ Delegates::Delegates(const SessionOptions& options) : may_fall_back_(options.fal
 void Delegates::fall_back_for_absent() const {
   for (const Delegate& delegate : delegates_) {
     if (delegate.device) continue;
-    if (delegate.name != kAuto) fall_back(fmt::format("{} cannot be used: {}", delegate.name, delegate.problem));
-    // Most machines have no accelerator, and "auto" is meant for all.
-    if (!may_fall_back_) fall_back("auto finds no device");
+    if (delegate.name != kAuto) {
+      fall_back(fmt::format("{} cannot be used: {}", delegate.name, delegate.problem));
+    } else if (!may_fall_back_) {
+      // No warning otherwise: most machines have no accelerator, and "auto" is meant for all.
+      fall_back("auto finds no device");
+    }
   }
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/ration.h"
 #include "base/watch.h"
 #include "graph/build.h"
 #include "graph/control.h"
@@ -117,17 +116,9 @@ Graph with_inputs(const Program& program, const std::vector<Operand>& known) {
   return graph;
 }
 
-void earn_for_constants(const Program& program) {
-  for (const TensorId id : program.constants()) Ration::earn(program.tensors()[id].constant.byte_size());
-  for (const Step& step : program.steps()) {
-    for (const auto& body : step.bodies) earn_for_constants(*body);
-  }
-}
-
 }  // namespace
 
 Graph with_shapes(const Program& program, const std::vector<Dims>& shapes) {
-  earn_for_constants(program);
   std::vector<Operand> known(shapes.size());
   for (size_t i = 0; i < shapes.size(); ++i)
     known[i].type = {program.tensors()[program.inputs()[i]].type.dtype, shapes[i]};

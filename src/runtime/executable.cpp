@@ -23,10 +23,12 @@ Executable::Executable(Program program, const kernels::Table& kernels, cpu::Thre
   }
 }
 
-bool Executable::shed_plans() const {
-  bool freed = plans.shed();
-  for (const auto& of_step : bodies) {
-    for (const auto& body : of_step) freed |= body->shed_plans();
+bool Executable::shed(Shedding shedding) const {
+  bool freed = plans.shed(shedding);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    for (const auto& body : bodies[i]) freed |= body->shed(shedding);
+    // A stream of draws could not be made again.
+    if (shedding == Shedding::all && !is_one_of<ops::Random>(steps[i].op)) freed |= steps[i].memo->shed();
   }
   return freed;
 }

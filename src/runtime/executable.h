@@ -26,8 +26,8 @@ struct Links {
 struct Executable {
   Executable(Program program, const kernels::Table& kernels, cpu::ThreadPool& pool, const Links& links = {});
 
-  /// Drops the older plans, its bodies' too. Says whether there were any.
-  bool shed_plans() const;
+  /// Drops plans and packed weights, its bodies' too. Says whether there were any.
+  bool shed(Shedding shedding) const;
 
   Program program;
   std::vector<cpu::LoweredStep> steps;

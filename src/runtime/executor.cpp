@@ -51,10 +51,12 @@ std::vector<Tensor> Executor::run(const std::vector<Tensor>& inputs, const RunCo
   return outputs;
 }
 
-bool Executor::shed() {
-  const bool had_plans = executable_.shed_plans();
-  const std::lock_guard lock(mutex_);
-  return !std::exchange(idle_, {}).empty() || had_plans;
+bool Executor::shed(Shedding shedding) {
+  // The frames go first, since they hold plans.
+  std::unique_lock lock(mutex_);
+  const bool had_frames = !std::exchange(idle_, {}).empty();
+  lock.unlock();
+  return executable_.shed(shedding) || had_frames;
 }
 
 }  // namespace offramp

@@ -20,8 +20,8 @@ class Executor {
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunControl& control = {},
                           StepCosts* costs = nullptr);
 
-  /// Frees what it keeps only to be quicker: idle frames and older plans. Says whether there was any.
-  bool shed();
+  /// Frees what it keeps only to be quicker. Says whether there was any.
+  bool shed(Shedding shedding);
 
  private:
   struct Caller {

@@ -12,13 +12,6 @@ bool draws_at_random(const Program& program) {
   return any_step(program, [](const Program&, const Step& step) { return is_one_of<ops::Random>(step.op); });
 }
 
-bool draws_from_a_seed(const Program& program) {
-  return any_step(program, [](const Program&, const Step& step) {
-    const auto* random = std::get_if<ops::Random>(&step.op);
-    return random && random->seeded;
-  });
-}
-
 }  // namespace
 
 Placements::Placed::Placed(Grounds grounds, offload::Placement placement, Placements& owner)
@@ -175,14 +168,19 @@ Explanation Placements::explain() const {
                        {.other_reason = "the model has dynamic shapes, so it is placed when it is run"});
 }
 
-bool Placements::can_repeat() const { return !draws_from_a_seed(program_); }
+bool Placements::can_repeat() const {
+  return !any_step(program_, [](const Program&, const Step& step) {
+    const auto* random = std::get_if<ops::Random>(&step.op);
+    return random && random->seeded;
+  });
+}
 
-bool Placements::shed() {
-  if (on_cpu_) return on_cpu_->executor.shed();
+bool Placements::shed(Shedding shedding) {
+  if (on_cpu_) return on_cpu_->executor.shed(shedding);
   const std::lock_guard lock(mutex_);
   const bool had_others = kept_.size() > 1;
   if (had_others) kept_.resize(1);
-  return (!kept_.empty() && kept_.front()->executor.shed()) || had_others;
+  return (!kept_.empty() && kept_.front()->executor.shed(shedding)) || had_others;
 }
 
 }  // namespace offramp

@@ -25,7 +25,7 @@ class Placements {
   /// Whether a run that has failed can start again with no trace in its answer.
   bool can_repeat() const;
   /// As `Executor::shed`, and it drops the older placements too.
-  bool shed();
+  bool shed(Shedding shedding);
 
  private:
   using Shapes = std::vector<Ints>;

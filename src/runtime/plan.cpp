@@ -229,7 +229,7 @@ class Planner {
     if (!input.constant || is_aligned(input.constant) || as_bytes) return location_of(step.inputs[index]);
     const auto copy = step.memo->get<Tensor>("aligned input " + std::to_string(index),
                                              [&] { return std::make_shared<Tensor>(aligned(input.constant)); });
-    return {.address = copy->data()};
+    return {.address = plan_.aligned_copies.emplace_back(copy)->data()};
   }
 
   void locate_inputs(const cpu::LoweredStep& step, PlannedStep& planned) {

@@ -114,6 +114,8 @@ struct Plan {
   std::unordered_map<TensorId, Whole> wholes;
   /// The awaited values, and the results of the steps that were run while planning.
   std::vector<Tensor> settled;
+  /// Of the constants that its kernels cannot read in place. Other plans share them.
+  std::vector<std::shared_ptr<const Tensor>> aligned_copies;
   ArenaLayout arena;
   size_t scratch_bytes = 0;
   /// For the plan's own lists. Its tensors, and its kernels' tables, are charged apart.

@@ -77,11 +77,12 @@ std::shared_ptr<const Plan> PlanCache::latest() const {
   return plans_.empty() ? nullptr : plans_.front().plan;
 }
 
-bool PlanCache::shed() {
+bool PlanCache::shed(Shedding shedding) {
   const std::lock_guard lock(mutex_);
-  const bool had_others = plans_.size() > 1;
-  while (plans_.size() > 1) drop_oldest();
-  return had_others;
+  const size_t kept = shedding == Shedding::all ? 0 : 1;
+  const bool had_more = plans_.size() > kept;
+  while (plans_.size() > kept) drop_oldest();
+  return had_more;
 }
 
 }  // namespace offramp

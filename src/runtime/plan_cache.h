@@ -8,6 +8,12 @@
 
 namespace offramp {
 
+/// How much a Session gives up, of the memory that it keeps only to be quicker.
+enum class Shedding {
+  spare,  ///< idle arenas, and all but the latest plans and placements
+  all,    ///< also the latest plans, the packed weights and the variants
+};
+
 /// The plans of one program's latest eight runs, and older ones as long as they are small: a loop may need a plan for
 /// each iteration. Any thread may call it.
 class PlanCache {
@@ -19,8 +25,8 @@ class PlanCache {
   /// The plan that was asked for last, or null.
   std::shared_ptr<const Plan> latest() const;
 
-  /// Keeps only that one. Says whether there were others.
-  bool shed();
+  /// Says whether it has dropped any.
+  bool shed(Shedding shedding);
 
  private:
   struct Kept {

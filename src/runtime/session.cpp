@@ -35,6 +35,7 @@ class Session::Impl {
       : supervisor(std::move(supervisor)), sources(std::move(given)), machine(options) {
     if (machine.delegates) machine.delegates->fall_back_for_absent();
     for (const Source& source : sources) opening(source.description(), [&] { add_model(source); });
+    work_ahead = Ration::granted();
     std::vector<Interface*> interfaces;
     std::vector<Placements*> placements;
     for (Function& function : functions) {
@@ -96,25 +97,26 @@ class Session::Impl {
     return {.destinations = buffers.destinations(), .warm_up = options.warm_up || is_on_zeros};
   }
 
-  /// Past a limit, the Session gives up the memory that it keeps only to be quicker. If there was any, and `can_repeat`
-  /// says so, it tries once more.
-  template <class Action, class Condition>
-  auto making_room(const Action& action, const Condition& can_repeat) {
-    try {
-      return action();
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::limit) throw;
-      bool freed = false;
-      for (Function& function : functions) freed |= function.variants.shed();
-      if (!freed || !can_repeat()) throw;
-    }
-    return action();
+  bool shed(Shedding shedding) {
+    bool freed = false;
+    for (Function& function : functions) freed |= function.variants.shed(shedding);
+    return freed;
+  }
+
+  /// For a run that has met a limit, it sheds more than was `done` for it before. Says whether to try again.
+  bool make_room(std::optional<Shedding>& done, const std::vector<NamedTensor>& inputs, const RunOptions& options) {
+    if (done == Shedding::all) return false;
+    const bool can_repeat =
+        functions[find(options.entry)].general.placements.can_repeat() && !lie_over_inputs(options.outputs, inputs);
+    if (!done && can_repeat && shed(done.emplace(Shedding::spare))) return true;
+    return shed(done.emplace(Shedding::all)) && can_repeat;
   }
 
   /// Calls `action` with what is compiled for these inputs, with their tensors, and with the outputs' buffers.
   template <class Action>
   auto with_inputs(const std::vector<NamedTensor>& inputs, const RunOptions& options, const Action& action) {
     const auto bind_and_act = [&] {
+      const Ration ration(work_ahead);
       Function& function = functions[find(options.entry)];
       const Interface& interface = function.general.interface;
       std::unique_lock<std::timed_mutex> lock;
@@ -123,11 +125,16 @@ class Session::Impl {
       const OutputBuffers buffers(interface, options.outputs, inputs);
       return function.variants.run(tensors, [&](CompiledEntry& entry) { return action(entry, tensors, buffers); });
     };
-    const auto can_repeat = [&] {
-      return functions[find(options.entry)].general.placements.can_repeat() &&
-             !lie_over_inputs(options.outputs, inputs);
+    const auto act_making_room = [&] {
+      for (std::optional<Shedding> done;;) {
+        try {
+          return bind_and_act();
+        } catch (const Error& error) {
+          if (error.code() != ErrorCode::limit || !make_room(done, inputs, options)) throw;
+        }
+      }
     };
-    return supervisor.call([&] { return making_room(bind_and_act, can_repeat); }, options);
+    return supervisor.call(act_making_room, options);
   }
 
   const Supervisor supervisor;
@@ -136,6 +143,8 @@ class Session::Impl {
   std::deque<Function> functions;
   /// How the caller sees each of them.
   std::vector<Entry> entries;
+  /// The ration that the files have earned. A run that places or plans has as much.
+  double work_ahead = 0;
   Variables first_variables;
   Variables variables;
   std::timed_mutex variables_mutex;

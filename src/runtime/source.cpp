@@ -52,6 +52,7 @@ void Source::rename_variables(Model::Entry& entry) const {
 }
 
 Model Source::read() const {
+  if (compiled_) Ration::earn(compiled_->size());
   Model model = compiled_ ? compiled_->model() : translate(bytes_, path_, {});
   if (name_.empty()) return model;
   for (Model::Entry& entry : model.entries) {

@@ -71,11 +71,17 @@ void Variants::keep(const std::vector<Tensor>& inputs, const Variant& variant) {
   if (kept_.size() > kMostVariants) kept_.pop_front();
 }
 
-bool Variants::shed() {
+bool Variants::shed(Shedding shedding) {
   const std::lock_guard lock(mutex_);
-  bool freed = general_.placements.shed();
-  for (const Kept& kept : kept_) freed |= kept.variant->placements.shed();
-  return freed;
+  bool freed = false;
+  // A new variant would draw from the start of its seed again.
+  if (shedding == Shedding::all && !kept_.empty() && general_.placements.can_repeat()) {
+    kept_.clear();
+    latest_ = nullptr;
+    freed = true;
+  }
+  for (const Kept& kept : kept_) freed |= kept.variant->placements.shed(shedding);
+  return general_.placements.shed(shedding) || freed;
 }
 
 }  // namespace offramp

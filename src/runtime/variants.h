@@ -56,7 +56,7 @@ class Variants {
   /// Null unless the latest run took a variant.
   Variant latest() const;
   /// As `Placements::shed`, for the general entry too.
-  bool shed();
+  bool shed(Shedding shedding);
 
  private:
   struct Kept {

@@ -1,13 +1,14 @@
 """The limits of docs/limits.md that belong to no one format, and how a Session grows."""
 
 import resource
+from concurrent.futures import ThreadPoolExecutor
 
 import damage
 import numpy as np
 import pytest
 from onnx_text import parse, refusal
-from small_models import WEIGHTS, dense, identity
-from test_faults import counter, doubling, in_a_child, with_weights
+from small_models import WEIGHTS, dense, identity, save
+from test_faults import RANDOM, counter, doubling, in_a_child, with_weights
 from test_memory import growth_mib
 
 import offramp
@@ -86,6 +87,70 @@ def test_one_entry_gives_up_its_memory_for_another():
         assert session.run({"shape": np.array([10 * MIB])}, entry)["y"] == 0
 
 
+def products(name, source="x"):
+    """Nodes that go from `source` to {name}8 by 8 MiB of weights, which move each element 36 places on."""
+    nodes = [f"{name}{i + 1} = MatMul({f'{name}{i}' if i else source}, {name}_w{i})" for i in range(8)]
+    shifts = range(1, 9) if name == "a" else (20, 30, 40, 50, 60, 70, 80, 198)
+    return " ".join(nodes), {f"{name}_w{i}": np.roll(np.eye(512, dtype="f"), n, 1) for i, n in enumerate(shifts)}
+
+
+RAMP = np.arange(200 * 512, dtype="f").reshape(200, 512)
+
+
+def test_one_entry_gives_up_its_packed_weights_for_another(tmp_path):
+    for name in "ab":
+        nodes, weights = products(name)
+        (tmp_path / name).write_bytes(with_weights(f"(float[n, 512] x) => ({name}8) {{ {nodes} }}", **weights))
+    session = offramp.Session({name: tmp_path / name for name in "ab"}, memory_limit=14 * MIB)
+    for entry in "abab":
+        np.testing.assert_array_equal(session.run({"x": RAMP}, entry)[f"{entry}8"], np.roll(RAMP, 36, 1))
+        past_a_limit(session.run, {"x": np.zeros((4096, 512), "f")}, entry)
+
+
+def test_one_branch_gives_up_its_packed_weights_for_another(tmp_path):
+    (first, weights), (second, others) = products("a"), products("b")
+    text = f"""(float[n, 512] x, bool c) => (y) {{
+      y = If<then_branch = g () => (float[n, 512] a8) {{ {first} }},
+             else_branch = h () => (float[n, 512] b8) {{ {second} }}>(c)
+    }}"""
+    session = offramp.Session(save(tmp_path, with_weights(text, **weights, **others)), memory_limit=14 * MIB)
+    for condition in (True, False, True):
+        np.testing.assert_array_equal(session.run({"x": RAMP, "c": np.array(condition)})["y"], np.roll(RAMP, 36, 1))
+
+
+def test_variants_give_up_their_packed_weights(tmp_path):
+    nodes, weights = products("a")
+    text = f"(float[n, 512] p, float[n, 512] q) => (a8) {{ x = Concat<axis = 0>(p, q) {nodes} }}"
+    session = offramp.Session(save(tmp_path, with_weights(text, **weights)), memory_limit=14 * MIB)
+    for cut in (3, 100, 3, 100):
+        np.testing.assert_array_equal(session.run({"p": RAMP[:cut], "q": RAMP[cut:]})["a8"], np.roll(RAMP, 36, 1))
+
+
+def test_callers_keep_the_weights_that_another_gives_up(tmp_path):
+    nodes, weights = products("a")
+    model = with_weights(f"(float[n, 512] x) => (a8) {{ {nodes} }}", **weights)
+    session = offramp.Session({"a": save(tmp_path, model), "large": large_inside()}, memory_limit=64 * MIB, threads=1)
+    with ThreadPoolExecutor(1) as pool:
+        runs = [pool.submit(session.run, {"x": RAMP}, "a") for _ in range(20)]
+        while not runs[-1].done():
+            past_a_limit(session.run, {"shape": np.array([100 * MIB])}, "large")
+    for run in runs:
+        np.testing.assert_array_equal(run.result()["a8"], np.roll(RAMP, 36, 1))
+
+
+def seeded():
+    return with_weights("""(int64[1] shape) => (r, y) {
+      r = RandomUniform<shape = [3], seed = 1.0>() t = ConstantOfShape(shape) y = ReduceMax(t)
+    }""")
+
+
+def test_seeded_draws_go_on_after_a_limit():
+    session = offramp.Session(seeded(), memory_limit=64 * MIB)
+    first = session.run({"shape": np.array([1])})["r"]
+    past_a_limit(session.run, {"shape": np.array([100 * MIB])})
+    assert not np.array_equal(session.run({"shape": np.array([1])})["r"], first)
+
+
 def test_an_input_that_is_copied_finds_room():
     joined = with_weights("(seq(float[n]) x) => (y) { y = ConcatFromSequence<axis = 0>(x) }")
     session = offramp.Session({"large": large_inside(), "joined": joined}, memory_limit=64 * MIB)
@@ -100,10 +165,7 @@ def test_a_limit_in_a_variant_is_not_blamed_on_its_sizes():
 
 
 def test_a_seeded_run_is_not_repeated_unseen():
-    text = """(int64[1] shape) => (r, y) {
-      r = RandomUniform<shape = [3], seed = 1.0>() t = ConstantOfShape(shape) y = ReduceMax(t)
-    }"""
-    session = offramp.Session(dict.fromkeys("ab", with_weights(text)), memory_limit=64 * MIB)
+    session = offramp.Session(dict.fromkeys("ab", seeded()), memory_limit=64 * MIB)
     inputs = {"shape": np.array([10 * MIB])}
     session.run(inputs, "a")
     past_a_limit(session.run, inputs, "b")
@@ -195,14 +257,31 @@ def test_all_entries_share_one_ration():
 
 
 def test_compiling_and_placing_keep_to_the_ration(tmp_path, find_driver):
-    """Each pool is two thirds of it."""
+    """Each pool is two thirds of it. The 64 MiB of constants are not in the file, so they earn none."""
     pool = "t{1} = MaxPool<kernel_shape = [211, 211], pads = [105, 105, 105, 105]>(t{0})".format
-    text = f"() => (t4) {{ t0 = ConstantOfShape(shape) {' '.join(pool(i, i + 1) for i in range(4))} }}"
-    model = with_weights(text, shape=[1, 1024, 4, 4])
+    nodes = [pool(i, i + 1) for i in range(4)] + [f"c{i} = ConstantOfShape(size{i})" for i in range(64)]
+    text = f"() => (t4, {', '.join(f'c{i}' for i in range(64))}) {{ t0 = ConstantOfShape(shape) {' '.join(nodes)} }}"
+    model = with_weights(text, shape=[1, 1024, 4, 4], **{f"size{i}": [MIB // 4 - i] for i in range(64)})
     offramp.compile(model, tmp_path / "pools.ofr")
     placed = offramp.Session(model, delegates=f"nnapi:library={find_driver('nnapi')}")
     for session in (offramp.Session(tmp_path / "pools.ofr"), placed):
         assert sum("pool" in node["op"] for node in session.explain()["nodes"]) >= 2
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_run_has_the_ration_that_the_files_have_earned(tmp_path, find_driver, compiled):
+    """Each pool is two thirds of the basic one, and can be folded only once `x` has a shape."""
+    pool = "t{1} = MaxPool<kernel_shape = [211, 211], pads = [105, 105, 105, 105]>(t{0})".format
+    text = f"""(float[1, n, 4, 4] x, int64[1] at) => (t2, y) {{
+      shape = Shape(x) t0 = ConstantOfShape(shape) {pool(0, 1)} {pool(1, 2)} y = Gather(table, at)
+    }}"""
+    for size, pools_left in ((1, 1), (4 * MIB, 0)):
+        model = with_weights(text, table=RANDOM.standard_normal(size, "f"))
+        if compiled:
+            offramp.compile(model, model := tmp_path / f"{size}.ofr")
+        session = offramp.Session(model, delegates=f"nnapi:library={find_driver('nnapi')}")
+        session.run({"x": np.zeros((1, 1024, 4, 4), "f"), "at": np.array([0])})
+        assert sum("pool" in node["op"] for node in session.explain()["nodes"]) == pools_left
 
 
 def test_long_work_on_constants_is_left_to_the_run():

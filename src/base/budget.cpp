@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/shortage.h"
 
 namespace offramp {
 namespace {
@@ -21,6 +22,7 @@ std::string amount(size_t bytes) {
 }
 
 [[noreturn]] void refuse_memory(size_t bytes, size_t taken, size_t limit) {
+  if (bytes <= limit) ++shortages;
   fail(ErrorCode::limit, "{} are needed{}, and {} {}", amount(bytes),
        bytes > limit ? "" : fmt::format(" beside the {} in use", amount(taken)),
        limit == machine_memory() ? "this machine has" : "memory_limit is", amount(limit));

@@ -9,6 +9,7 @@
 #endif
 
 #include "base/error.h"
+#include "base/shortage.h"
 
 namespace offramp {
 
@@ -21,7 +22,10 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   const size_t alignment = huge ? kHugePage : kAlignment;
   size_t room = bytes + alignment - 1;
   void* memory = ::operator new(room, std::nothrow);
-  if (!memory) fail(ErrorCode::limit, "out of memory while allocating {} bytes", bytes);
+  if (!memory) {
+    ++shortages;
+    fail(ErrorCode::limit, "out of memory while allocating {} bytes", bytes);
+  }
   void* const block = memory;
   std::align(alignment, bytes, memory, room);
   const std::shared_ptr<void> owner(block, [memory, bytes, claim = std::move(claim)](void* freed) {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/shortage.h"
 
 namespace offramp::offload {
 namespace {
@@ -76,6 +77,7 @@ const std::string& DelegateCall::give_folder() {
 
 void DelegateCall::check(int32_t status) const {
   if (ran_out_of_memory || status == OFFRAMP_DELEGATE_OUT_OF_MEMORY) {
+    ++shortages;
     fail(ErrorCode::limit, "out of memory in a call to a delegate");
   }
   if (status == OFFRAMP_DELEGATE_OK) return;

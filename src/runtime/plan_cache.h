@@ -11,7 +11,7 @@ namespace offramp {
 /// How much a Session gives up, of the memory that it keeps only to be quicker.
 enum class Shedding {
   spare,  ///< idle arenas, and all but the latest plans and placements
-  all,    ///< also the latest plans, the packed weights and the variants
+  all,    ///< also the latest plans, and the packed weights
 };
 
 /// The plans of one program's latest eight runs, and older ones as long as they are small: a loop may need a plan for

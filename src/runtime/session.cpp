@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "runtime/checks/diff.h"
 #include "runtime/checks/scans.h"
@@ -103,7 +104,7 @@ class Session::Impl {
     return freed;
   }
 
-  /// For a run that has met a limit, it sheds more than was `done` for it before. Says whether to try again.
+  /// For a run that is short of memory, it sheds more than was `done` for it before. Says whether to try again.
   bool make_room(std::optional<Shedding>& done, const std::vector<NamedTensor>& inputs, const RunOptions& options) {
     if (done == Shedding::all) return false;
     const bool can_repeat =
@@ -127,10 +128,11 @@ class Session::Impl {
     };
     const auto act_making_room = [&] {
       for (std::optional<Shedding> done;;) {
+        const uint64_t earlier = shortages;
         try {
           return bind_and_act();
         } catch (const Error& error) {
-          if (error.code() != ErrorCode::limit || !make_room(done, inputs, options)) throw;
+          if (error.code() != ErrorCode::limit || shortages == earlier || !make_room(done, inputs, options)) throw;
         }
       }
     };

@@ -73,15 +73,9 @@ void Variants::keep(const std::vector<Tensor>& inputs, const Variant& variant) {
 
 bool Variants::shed(Shedding shedding) {
   const std::lock_guard lock(mutex_);
-  bool freed = false;
-  // A new variant would draw from the start of its seed again.
-  if (shedding == Shedding::all && !kept_.empty() && general_.placements.can_repeat()) {
-    kept_.clear();
-    latest_ = nullptr;
-    freed = true;
-  }
+  bool freed = general_.placements.shed(shedding);
   for (const Kept& kept : kept_) freed |= kept.variant->placements.shed(shedding);
-  return general_.placements.shed(shedding) || freed;
+  return freed;
 }
 
 }  // namespace offramp

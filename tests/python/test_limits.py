@@ -87,6 +87,11 @@ def test_one_entry_gives_up_its_memory_for_another():
         assert session.run({"shape": np.array([10 * MIB])}, entry)["y"] == 0
 
 
+def filled(rank=1):
+    """Its output counts twice, in the arena and as the caller's copy."""
+    return with_weights(f"(int64[{rank}] shape) => (y) {{ y = ConstantOfShape(shape) }}")
+
+
 def products(name, source="x"):
     """Nodes that go from `source` to {name}8 by 8 MiB of weights, which move each element 36 places on."""
     nodes = [f"{name}{i + 1} = MatMul({f'{name}{i}' if i else source}, {name}_w{i})" for i in range(8)]
@@ -104,7 +109,7 @@ def test_one_entry_gives_up_its_packed_weights_for_another(tmp_path):
     session = offramp.Session({name: tmp_path / name for name in "ab"}, memory_limit=14 * MIB)
     for entry in "abab":
         np.testing.assert_array_equal(session.run({"x": RAMP}, entry)[f"{entry}8"], np.roll(RAMP, 36, 1))
-        past_a_limit(session.run, {"x": np.zeros((4096, 512), "f")}, entry)
+        past_a_limit(session.run, {"x": np.zeros((2048, 512), "f")}, entry)
 
 
 def test_one_branch_gives_up_its_packed_weights_for_another(tmp_path):
@@ -127,15 +132,27 @@ def test_variants_give_up_their_packed_weights(tmp_path):
 
 
 def test_callers_keep_the_weights_that_another_gives_up(tmp_path):
+    """Names of four lengths leave some of the floors unaligned in the file, so that they are copied."""
     nodes, weights = products("a")
-    model = with_weights(f"(float[n, 512] x) => (a8) {{ {nodes} }}", **weights)
-    session = offramp.Session({"a": save(tmp_path, model), "large": large_inside()}, memory_limit=64 * MIB, threads=1)
+    floors = {"f" * length: np.full_like(RAMP, 1000 * length) for length in range(1, 5)}
+    text = f"(float[n, 512] x) => (y) {{ {nodes} y = Max(a8, {', '.join(floors)}) }}"
+    models = {"a": save(tmp_path, with_weights(text, **weights, **floors)), "large": filled()}
+    session = offramp.Session(models, memory_limit=64 * MIB, threads=1)
     with ThreadPoolExecutor(1) as pool:
         runs = [pool.submit(session.run, {"x": RAMP}, "a") for _ in range(20)]
         while not runs[-1].done():
-            past_a_limit(session.run, {"shape": np.array([100 * MIB])}, "large")
+            past_a_limit(session.run, {"shape": np.array([9 * MIB])}, "large")
     for run in runs:
-        np.testing.assert_array_equal(run.result()["a8"], np.roll(RAMP, 36, 1))
+        np.testing.assert_array_equal(run.result()["y"], np.maximum(np.roll(RAMP, 36, 1), 4000))
+
+
+@pytest.mark.parametrize("shape", [[100 * MIB, 1], [1 << 40, 1 << 40]])
+def test_nothing_is_given_up_for_a_run_that_could_never_fit(shape):
+    session = offramp.Session({"dense": dense(), "large": filled(rank=2)}, memory_limit=64 * MIB)
+    session.run(rows(2), "dense")
+    plan = session.explain("dense")
+    past_a_limit(session.run, {"shape": np.array(shape)}, "large")
+    assert session.explain("dense") == plan
 
 
 def seeded():
@@ -147,7 +164,7 @@ def seeded():
 def test_seeded_draws_go_on_after_a_limit():
     session = offramp.Session(seeded(), memory_limit=64 * MIB)
     first = session.run({"shape": np.array([1])})["r"]
-    past_a_limit(session.run, {"shape": np.array([100 * MIB])})
+    assert "in use" in past_a_limit(session.run, {"shape": np.array([16 * MIB - 256])})
     assert not np.array_equal(session.run({"shape": np.array([1])})["r"], first)
 
 

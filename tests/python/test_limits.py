@@ -132,18 +132,16 @@ def test_variants_give_up_their_packed_weights(tmp_path):
 
 
 def test_callers_keep_the_weights_that_another_gives_up(tmp_path):
-    """Names of four lengths leave some of the floors unaligned in the file, so that they are copied."""
     nodes, weights = products("a")
-    floors = {"f" * length: np.full_like(RAMP, 1000 * length) for length in range(1, 5)}
-    text = f"(float[n, 512] x) => (y) {{ {nodes} y = Max(a8, {', '.join(floors)}) }}"
-    models = {"a": save(tmp_path, with_weights(text, **weights, **floors)), "large": filled()}
+    text = f"(float[n, 512] x) => (a8) {{ {nodes} }}"
+    models = {"a": save(tmp_path, with_weights(text, **weights)), "large": filled()}
     session = offramp.Session(models, memory_limit=64 * MIB, threads=1)
     with ThreadPoolExecutor(1) as pool:
         runs = [pool.submit(session.run, {"x": RAMP}, "a") for _ in range(20)]
         while not runs[-1].done():
             past_a_limit(session.run, {"shape": np.array([9 * MIB])}, "large")
     for run in runs:
-        np.testing.assert_array_equal(run.result()["y"], np.maximum(np.roll(RAMP, 36, 1), 4000))
+        np.testing.assert_array_equal(run.result()["a8"], np.roll(RAMP, 36, 1))
 
 
 @pytest.mark.parametrize("shape", [[100 * MIB, 1], [1 << 40, 1 << 40]])

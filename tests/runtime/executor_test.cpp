@@ -221,6 +221,23 @@ TEST(Executor, AlignsAConstantThatLiesAtAnOddAddress) {
   EXPECT_EQ(reinterpret_cast<uintptr_t>(result.plan->steps[0].inputs[1].address) % sizeof(float), 0);
 }
 
+TEST(Executor, ShedsACopyOnlyOnceNoPlanReadsIt) {
+  alignas(4) const char bytes[1 + 2 * sizeof(float)] = {};
+  Graph graph;
+  Value* x = graph.add_input("x", {DType::float32, {2}});
+  graph.add_output(
+      {"y", graph.add(ops::Binary{}, {x, graph.add_constant(Tensor::view(DType::float32, {2}, bytes + 1))})});
+  const Budget::Scope charged(std::make_shared<Budget>(0));
+  Executor executor(freeze(graph), kernels::chosen_table(), pool());
+  std::shared_ptr<const Plan> running = executor.executable().plans.latest();
+  const size_t taken = Account().taken();
+  executor.shed(Shedding::all);
+  EXPECT_EQ(Account().taken(), taken);
+  running.reset();
+  EXPECT_TRUE(executor.shed(Shedding::all));
+  EXPECT_TRUE(close(executor.run({floats({1, 2})})[0], floats({1, 2})));
+}
+
 TEST(Executor, NamesTheSourceNodeAndCarriesOn) {
   Executor executor = executor_of(R"(
     input x: float32[n]

@@ -92,9 +92,9 @@ def filled(rank=1):
     return with_weights(f"(int64[{rank}] shape) => (y) {{ y = ConstantOfShape(shape) }}")
 
 
-def products(name, source="x"):
-    """Nodes that go from `source` to {name}8 by 8 MiB of weights, which move each element 36 places on."""
-    nodes = [f"{name}{i + 1} = MatMul({f'{name}{i}' if i else source}, {name}_w{i})" for i in range(8)]
+def products(name):
+    """Nodes that go from x to {name}8 by 8 MiB of weights, which move each element 36 places on."""
+    nodes = [f"{name}{i + 1} = MatMul({f'{name}{i}' if i else 'x'}, {name}_w{i})" for i in range(8)]
     shifts = range(1, 9) if name == "a" else (20, 30, 40, 50, 60, 70, 80, 198)
     return " ".join(nodes), {f"{name}_w{i}": np.roll(np.eye(512, dtype="f"), n, 1) for i, n in enumerate(shifts)}
 
@@ -271,10 +271,13 @@ def test_all_entries_share_one_ration():
     assert kernels[0] == [] and len(kernels[1]) == 1 and kernels[1] == kernels[2] != ["planned"]
 
 
+def long_pool(index):
+    return f"t{index + 1} = MaxPool<kernel_shape = [211, 211], pads = [105, 105, 105, 105]>(t{index})"
+
+
 def test_compiling_and_placing_keep_to_the_ration(tmp_path, find_driver):
     """Each pool is two thirds of it. The 64 MiB of constants are not in the file, so they earn none."""
-    pool = "t{1} = MaxPool<kernel_shape = [211, 211], pads = [105, 105, 105, 105]>(t{0})".format
-    nodes = [pool(i, i + 1) for i in range(4)] + [f"c{i} = ConstantOfShape(size{i})" for i in range(64)]
+    nodes = [long_pool(i) for i in range(4)] + [f"c{i} = ConstantOfShape(size{i})" for i in range(64)]
     text = f"() => (t4, {', '.join(f'c{i}' for i in range(64))}) {{ t0 = ConstantOfShape(shape) {' '.join(nodes)} }}"
     model = with_weights(text, shape=[1, 1024, 4, 4], **{f"size{i}": [MIB // 4 - i] for i in range(64)})
     offramp.compile(model, tmp_path / "pools.ofr")
@@ -286,9 +289,8 @@ def test_compiling_and_placing_keep_to_the_ration(tmp_path, find_driver):
 @pytest.mark.parametrize("compiled", [False, True])
 def test_a_run_has_the_ration_that_the_files_have_earned(tmp_path, find_driver, compiled):
     """Each pool is two thirds of the basic one, and can be folded only once `x` has a shape."""
-    pool = "t{1} = MaxPool<kernel_shape = [211, 211], pads = [105, 105, 105, 105]>(t{0})".format
     text = f"""(float[1, n, 4, 4] x, int64[1] at) => (t2, y) {{
-      shape = Shape(x) t0 = ConstantOfShape(shape) {pool(0, 1)} {pool(1, 2)} y = Gather(table, at)
+      shape = Shape(x) t0 = ConstantOfShape(shape) {long_pool(0)} {long_pool(1)} y = Gather(table, at)
     }}"""
     for size, pools_left in ((1, 1), (4 * MIB, 0)):
         model = with_weights(text, table=RANDOM.standard_normal(size, "f"))
